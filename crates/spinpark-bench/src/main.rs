@@ -1,0 +1,3 @@
+//! The scoreboard: spinpark beside its peers.
+
+fn main() {}

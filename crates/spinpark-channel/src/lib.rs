@@ -1,0 +1,1 @@
+//! spinpark's channel, for threads and tasks.

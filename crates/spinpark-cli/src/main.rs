@@ -1,0 +1,3 @@
+//! The spinpark command: demo, calibration and the operator's tools.
+
+fn main() {}

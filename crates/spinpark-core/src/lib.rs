@@ -1,0 +1,1 @@
+//! The wait loop, waiter queue and call-site table beneath spinpark.

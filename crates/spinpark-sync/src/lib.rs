@@ -1,0 +1,1 @@
+//! spinpark's blocking primitives: they spin, then park.

@@ -1,0 +1,1 @@
+//! spinpark's blocking pool, async locks, fs and warm workers for tokio.

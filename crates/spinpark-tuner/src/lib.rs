@@ -1,0 +1,1 @@
+//! spinpark's tuning daemon: calibration, config, policy and metrics.
