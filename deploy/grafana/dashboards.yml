@@ -1,0 +1,6 @@
+apiVersion: 1
+providers:
+  - name: spinpark
+    type: file
+    options:
+      path: /etc/dashboards
