@@ -1,1 +1,11 @@
-//! The wait loop, waiter queue and call-site table beneath spinpark.
+//! The engine beneath spinpark.
+
+pub mod budget;
+pub mod histogram;
+mod kind;
+mod mode;
+pub mod readings;
+
+pub use histogram::Histogram;
+pub use kind::{Class, Kind, Outcome};
+pub use mode::{Mode, Reason, Suspension};
