@@ -1,0 +1,149 @@
+//! The config file, as people write it and get it wrong.
+
+use std::time::Duration;
+
+use spinpark_core::{Kind, Mode};
+use spinpark_tuner::config::{Action, Config, MAX_FILE_BYTES, Pattern, Rule};
+
+const CLEAN: &str = r#"mode = "latency"
+
+[limits]
+max_spin = "30us"
+max_waste = "0.5%"
+
+[[site]]
+match = "src/*"
+spin = "1500ns"
+
+[[site]]
+match = "src/db/*"
+kind = ["mutex_lock", "condvar_wait"]
+mode = "off"
+"#;
+
+fn load(bytes: &[u8]) -> Result<Config, String> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    Config::load(&file).map_err(|error| error.to_string())
+}
+
+#[test]
+fn the_canonical_form_is_a_fixed_point() {
+    assert_eq!(Config::parse(CLEAN).unwrap().to_string(), CLEAN);
+}
+
+#[test]
+fn the_shipped_file_holds_the_defaults_and_its_examples_parse() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../config/spinpark.toml");
+    assert_eq!(Config::load(path).unwrap(), Config::default());
+
+    let mut text = std::fs::read_to_string(path).unwrap();
+    for start in ["[[site]]", "match =", "kind =", "spin =", "mode ="] {
+        text = text.replace(&format!("# {start}"), start);
+    }
+    assert_eq!(Config::parse(&text).unwrap().rules.len(), 2);
+}
+
+#[test]
+fn files_as_people_save_them_read_as_the_clean_one() {
+    let clean = Config::parse(CLEAN).unwrap();
+    let mut texts = vec![format!("\u{feff}{CLEAN}"), CLEAN.trim_end().to_owned()];
+    let edits = [
+        ("\n", "\r\n"),
+        ("\n", " \t\n\n  "),
+        ("\"", "'"),
+        ("latency", " Latency"),
+        ("mutex_lock", "MUTEX_LOCK"),
+        ("30us", "30 \u{b5}s"),
+        ("30us", "30\u{a0}\u{3bc}s"),
+        ("30us", "0.03 MS"),
+        ("30us", "30_000ns"),
+        ("1500ns", "1.5us"),
+        ("0.5%", ".50 %"),
+    ];
+    texts.extend(edits.map(|(from, to)| CLEAN.replace(from, to)));
+    for text in texts {
+        assert_eq!(Config::parse(&text).as_ref(), Ok(&clean), "{text}");
+        assert_eq!(load(text.as_bytes()).as_ref(), Ok(&clean), "{text}");
+    }
+    let powershell = format!("\u{feff}{CLEAN}");
+    let utf16: Vec<u8> = powershell
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    assert_eq!(load(&utf16), Ok(clean));
+}
+
+#[test]
+fn a_fault_is_named_with_its_line() {
+    let faults = [
+        ("max_spin", "max_spn", 4, "nearest valid key is `max_spin`"),
+        ("[limits]", "[limit]", 3, "nearest valid key is `limits`"),
+        ("kind", "knid", 13, "nearest valid key is `kind`"),
+        ("max_waste", "mode", 5, "goes at the top of the file"),
+        ("\"30us\"", "30", 4, "has no unit"),
+        ("30us", "30", 4, "has no unit"),
+        ("\"30us\"", "30us", 4, "max_spin = 30us"),
+        ("30us", "10.001ms", 4, "above the limit of 10ms"),
+        ("30us", "99999999999999999999999s", 4, "above the limit"),
+        ("30us", "-30us", 4, "is negative"),
+        ("30us", "1,500us", 4, "has a comma"),
+        ("30us", "30m", 4, "unknown unit \"m\""),
+        ("\"0.5%\"", "0.5", 5, "has no unit"),
+        ("0.5%", "101%", 5, "above the limit of 100%"),
+        ("latency", "fast\\u001b[2J", 1, "\"fast\\u{1b}[2J\" is not"),
+        ("\"latency\"", "false", 1, "expected text in quotes"),
+        ("mutex_lock", "mutex", 13, "the nearest is `mutex_lock`"),
+        ("src/*", "src/[", 8, "not a valid glob"),
+        ("src/*", "", 8, "empty glob"),
+        ("match = \"src/*\"", "", 7, "needs `match` or `kind`"),
+        ("spin = \"1500ns\"", "", 7, "needs `spin` or `mode`"),
+        ("1500ns\"\n", "1500ns\"\nmode = 'off'", 10, "not both"),
+    ];
+    for (from, to, line, cause) in faults {
+        let error = Config::parse(&CLEAN.replace(from, to)).unwrap_err();
+        assert_eq!(error.line(), Some(line), "{error}");
+        assert!(error.cause().contains(cause), "{error}");
+    }
+    let latin1 = load(b"[limits]\nmax_spin = '30\xb5s'").unwrap_err();
+    assert!(latin1.contains("line 2") && latin1.contains("UTF-8"));
+    let missing = Config::load("no/such.toml").unwrap_err().to_string();
+    assert!(missing.starts_with("no/such.toml: cannot read"));
+}
+
+#[test]
+fn the_size_limit_is_exact_and_nesting_is_bounded() {
+    assert!(load(&vec![b'#'; MAX_FILE_BYTES]).is_ok());
+    let error = load(&vec![b'#'; MAX_FILE_BYTES + 1]).unwrap_err();
+    assert!(error.contains("1 MiB"), "{error}");
+    assert!(Config::parse(&format!("site = {}", "[".repeat(100_000))).is_err());
+}
+
+#[test]
+fn the_last_rule_that_matches_site_and_kind_wins() {
+    let config = Config::parse(CLEAN).unwrap();
+    let action = |label, kind| config.rule_for(label, kind).map(|rule| rule.action);
+    let pin = Some(Action::Spin(Duration::from_nanos(1500)));
+    let off = Some(Action::Mode(Mode::Off));
+    assert_eq!(action("src/db/a/b.rs:1", Kind::MutexLock), off);
+    assert_eq!(action("src/db/a/b.rs:1", Kind::ChannelRecv), pin);
+    assert_eq!(action("lib/src/db/b.rs:1", Kind::MutexLock), None);
+}
+
+#[test]
+fn any_label_survives_the_trip_through_a_file() {
+    let alphabet: Vec<char> = "ab/:*?[]!-\\\"'\n\r\t\0\u{1b}\u{7f}#é ".chars().collect();
+    let mut rng = fastrand::Rng::with_seed(7);
+    for _ in 0..500 {
+        let middle: String = (0..8).map(|_| rng.choice(&alphabet).unwrap()).collect();
+        let label = format!("s{middle}.rs:1");
+        let spin = Action::Spin(Duration::from_nanos(rng.u64(..=10_000_000)));
+        let config = Config::from_rules([Rule::new(Pattern::literal(&label), spin)]);
+        let read = Config::parse(&config.to_string()).unwrap();
+        assert_eq!(read, config);
+        assert!(read.rule_for(&label, Kind::MutexLock).is_some());
+        let other = label.replace(['*', '?'], "x");
+        let matched = read.rule_for(&other, Kind::MutexLock).is_some();
+        assert_eq!(matched, other == label);
+    }
+}
