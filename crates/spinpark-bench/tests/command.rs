@@ -1,0 +1,77 @@
+//! The scoreboard's command, as its users run it. Nothing here depends on a figure.
+#![cfg(target_os = "linux")]
+
+use std::path::Path;
+use std::process::{Command, Output};
+
+/// Every workload once: each primitive, and each shape but the walk, whose tree is slow to make.
+const ROWS: &str = "pool.3us pool.beside fs.metadata mutex.50ns mutex.hog mutex.first-wait \
+    rwlock.1in20 condvar.handoff event.one-cpu semaphore.long countdown.handoff block-on.handoff \
+    barrier.x1 channel.handoff channel.stream.4 runtime.ask.1w runtime.echo.2k runtime.burst \
+    async-mutex.awaits async-rwlock.1in20 async-semaphore.3 broadcast.x1 permits.x1 \
+    spinlock.crowded calibration.4ns";
+
+fn bench(folder: &Path, args: &str) -> Output {
+    Command::new(env!("CARGO_BIN_EXE_spinpark-bench"))
+        .args(args.split_whitespace())
+        .current_dir(folder)
+        // Without a PATH there is no dotnet to build with.
+        .env("PATH", "")
+        .output()
+        .unwrap()
+}
+
+fn succeed(folder: &Path, args: &str) -> String {
+    let output = bench(folder, args);
+    assert!(output.status.success(), "{args}: {output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[test]
+fn every_workload_runs_and_a_saved_run_reads_back() {
+    let folder = tempfile::tempdir().unwrap();
+    let succeed = |args: &str| succeed(folder.path(), args);
+    let live = succeed(&format!(
+        "{ROWS} --effort smoke --seed 7 --patience 60 --save run.json"
+    ));
+    for trouble in ["hung", "panicked", "died", "answered", "skipped"] {
+        assert!(!live.contains(trouble), "{live}");
+    }
+    for row in ROWS.split_whitespace() {
+        assert!(live.contains(row), "{row} is missing from {live}");
+    }
+    assert!(live.contains("seed 7"), "{live}");
+
+    assert_eq!(succeed("show run.json"), live);
+    assert!(succeed("show run.json --markdown").contains("| pool.3us | 3 µs job"));
+    assert!(succeed("compare run.json run.json").contains("\n0 of "));
+}
+
+#[test]
+fn mistakes_are_named_before_anything_runs() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("other.json"), "{}").unwrap();
+    for (args, cause) in [
+        ("mutx", "no row has \"mutx\""),
+        ("mutex --skip mutex", "no row left"),
+        ("mutex --entrants kanal", "entrant \"kanal\""),
+        ("event.handoff --entrants dotnet", "not on the PATH"),
+        (
+            "mutex --save absent/run.json",
+            "cannot write absent/run.json",
+        ),
+        ("show absent.json", "cannot read absent.json"),
+        ("chart other.json", "other.json is not a saved run"),
+    ] {
+        let output = bench(folder.path(), args);
+        assert_eq!(
+            (output.status.code(), output.stdout.len()),
+            (Some(2), 0),
+            "{args}"
+        );
+        assert!(
+            String::from_utf8_lossy(&output.stderr).contains(cause),
+            "{args}: {output:?}"
+        );
+    }
+}
