@@ -75,3 +75,56 @@ fn mistakes_are_named_before_anything_runs() {
         );
     }
 }
+
+#[test]
+#[ignore = "needs a writable cgroup with the cpu controller"]
+fn a_quota_throttles_and_is_removed() {
+    let folder = tempfile::tempdir().unwrap();
+    let groups = || {
+        let mut find = Command::new("find");
+        find.args(["/sys/fs/cgroup", "-name", "spinpark-bench-*"])
+            .output()
+            .unwrap()
+            .stdout
+    };
+    let before = groups();
+    succeed(
+        folder.path(),
+        "spinlock.quota --entrants spin --effort quick --save run.json",
+    );
+    let run: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(folder.path().join("run.json")).unwrap()).unwrap();
+    let processes = run["rows"][0]["entries"][0]["processes"]
+        .as_array()
+        .expect("the row was skipped");
+    let mut samples = processes
+        .iter()
+        .flat_map(|samples| samples.as_array().unwrap());
+    assert!(
+        samples.any(|sample| sample["throttled"].as_f64() > Some(0.0)),
+        "{run}"
+    );
+    assert_eq!(groups(), before);
+}
+
+#[test]
+#[ignore = "needs the .NET SDK"]
+fn dotnet_runs_each_of_its_scenarios() {
+    let output = Command::new(env!("CARGO_BIN_EXE_spinpark-bench"))
+        .args([
+            "dotnet",
+            "--skip",
+            "x1,x16",
+            "--entrants",
+            "dotnet",
+            "--effort",
+            "smoke",
+        ])
+        .output()
+        .unwrap();
+    let text = String::from_utf8_lossy(&output.stdout);
+    let figures = text
+        .lines()
+        .filter(|line| line.starts_with(" dotnet ") && line.ends_with('%'));
+    assert_eq!(figures.count(), 8, "{output:?}");
+}
