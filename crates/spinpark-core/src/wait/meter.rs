@@ -1,0 +1,326 @@
+//! One wait's budget and bookkeeping.
+//!
+//! A clock reading costs as much as a yield, and a short hand-off lasts only a few yields. So a
+//! wait tells the time by counting its yields, and consults the clock about once a microsecond.
+
+use std::time::{Duration, Instant};
+
+use super::os_yield;
+use crate::pause::{Pace, YIELD_NANOS};
+use crate::queue::Waiter;
+use crate::site::Sample;
+use crate::{Caller, Outcome, Reason, Site, control, sys};
+
+const CLOCK_PERIOD: u64 = 1_000;
+
+/// How far the clock may run ahead of the count before the rest is put down to preemption.
+const MAX_DRIFT: u64 = 4 * CLOCK_PERIOD;
+
+/// How a wait's budget came about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Grant {
+    /// By a pin or a suspension: how the spin goes changes nothing.
+    Fixed,
+    /// By the site's threshold: the back-off hears how the spin goes.
+    Trial,
+    /// The back-off withheld it, and hears how long the wait was.
+    Withheld,
+}
+
+/// A wait in progress at one site: it grants the spin, keeps the time, and records the result.
+///
+/// [`wait`](crate::wait()) and [`Waiting`](crate::Waiting) drive one. Use it directly only where
+/// the sleeping is done by someone else, such as a runtime. Dropping it records nothing.
+#[derive(Debug)]
+#[must_use]
+pub struct Wait {
+    site: &'static Site,
+    cpu: Option<usize>,
+    pace: Pace,
+    carry: u32,
+    grant: Grant,
+    /// The clock at the start, known from the first reading on; zero before.
+    origin: u64,
+    // Nanoseconds since the start:
+    elapsed: u64,
+    next_reading: u64,
+    round_start: u64,
+    round_end: u64,
+    /// When the last signal came, if the waiter has parked.
+    signalled: Option<u64>,
+    spin_nanos: u64,
+    spin_yields: u64,
+}
+
+impl Wait {
+    /// Starts a wait: looks up the site, the core and the budget.
+    #[inline]
+    pub fn begin(caller: Caller) -> Wait {
+        let mut wait = Wait {
+            site: caller.site(),
+            cpu: None,
+            pace: Pace::SAFE,
+            carry: 0,
+            grant: Grant::Fixed,
+            origin: 0,
+            elapsed: 0,
+            next_reading: CLOCK_PERIOD,
+            round_start: 0,
+            round_end: 0,
+            signalled: None,
+            spin_nanos: 0,
+            spin_yields: 0,
+        };
+        wait.start_round();
+        wait
+    }
+
+    /// Grants a budget from now on.
+    #[inline]
+    pub(super) fn start_round(&mut self) {
+        self.cpu = sys::cpu();
+        control::note_cpu(self.cpu);
+        let (grant, budget) = self.budget();
+        if budget > 0 {
+            self.pace = Pace::of(self.cpu);
+        }
+        self.grant = grant;
+        self.round_start = self.elapsed;
+        self.round_end = self.elapsed + budget;
+    }
+
+    #[cfg(not(spinpark_loom))]
+    #[inline]
+    fn budget(&self) -> (Grant, u64) {
+        match self.site.reason() {
+            Reason::Off | Reason::Suspended(_) => (Grant::Fixed, 0),
+            Reason::Pinned => (Grant::Fixed, self.threshold()),
+            Reason::Learned if self.site.backoff.allows_spinning() => {
+                (Grant::Trial, self.threshold())
+            }
+            Reason::Learned => (Grant::Withheld, 0),
+        }
+    }
+
+    #[cfg(spinpark_loom)]
+    fn budget(&self) -> (Grant, u64) {
+        (Grant::Fixed, sys::model::budget())
+    }
+
+    #[inline]
+    fn threshold(&self) -> u64 {
+        self.site.threshold().as_nanos() as u64
+    }
+
+    fn park_price(&self) -> u64 {
+        self.site.terms().park_price().as_nanos() as u64
+    }
+
+    /// The site.
+    #[inline]
+    pub fn site(&self) -> &'static Site {
+        self.site
+    }
+
+    /// How long the wait has lasted, as of the last pause or [`Wait::catch_up`].
+    #[inline]
+    pub fn elapsed(&self) -> Duration {
+        Duration::from_nanos(self.elapsed)
+    }
+
+    /// How much longer it may spin.
+    #[inline]
+    pub fn budget_left(&self) -> Duration {
+        Duration::from_nanos(self.nanos_left())
+    }
+
+    #[inline]
+    pub(super) fn nanos_left(&self) -> u64 {
+        self.round_end.saturating_sub(self.elapsed)
+    }
+
+    #[inline]
+    pub(super) fn nanos_into_round(&self) -> u64 {
+        self.elapsed - self.round_start
+    }
+
+    /// Cuts the budget so that it ends by `deadline`.
+    pub fn end_by(&mut self, deadline: Instant) {
+        // A model's deadline passes only where the modelled futex says so.
+        if self.nanos_left() > 0 && !cfg!(spinpark_loom) {
+            let left = deadline
+                .saturating_duration_since(Instant::now())
+                .min(self.budget_left());
+            self.round_end = self.elapsed + left.as_nanos() as u64;
+        }
+    }
+
+    /// Spins for `yields` normalized yields, or as many as the budget still covers. Returns `false`,
+    /// at once, if the budget is spent.
+    #[inline]
+    pub fn pause(&mut self, yields: u32) -> bool {
+        let left = self.nanos_left();
+        if left == 0 {
+            return false;
+        }
+        let yields = yields.min(left.div_ceil(YIELD_NANOS) as u32);
+        self.pace.run(yields, &mut self.carry);
+        let counted = u64::from(yields) * YIELD_NANOS;
+        self.spin_yields += u64::from(yields);
+        self.spin_nanos += counted;
+        self.elapsed += counted;
+        if self.elapsed >= self.next_reading {
+            self.catch_up_spinning();
+        }
+        true
+    }
+
+    /// Calls `attempt` once a yield until it succeeds or the budget is spent.
+    #[inline]
+    pub fn spin<T>(&mut self, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+        loop {
+            let result = attempt();
+            if result.is_some() || !self.pause(1) {
+                return result;
+            }
+        }
+    }
+
+    /// Reads the clock. Call it before and after doing something else in the middle of a wait: that
+    /// time comes out of the budget, but is not counted as spinning.
+    pub fn catch_up(&mut self) {
+        let now = sys::now();
+        if self.origin == 0 {
+            self.origin = now - self.elapsed;
+        }
+        // The count stands where the clock is too coarse to show progress.
+        self.elapsed = self.elapsed.max(now.saturating_sub(self.origin));
+        self.next_reading = self.elapsed + CLOCK_PERIOD;
+    }
+
+    /// As [`Wait::catch_up`], but the time since the last reading went into polling.
+    pub fn catch_up_spinning(&mut self) {
+        let counted = self.elapsed;
+        self.catch_up();
+        self.spin_nanos += (self.elapsed - counted).min(MAX_DRIFT);
+    }
+
+    /// Offers the CPU to another thread, where that has been measured to pay and the mode allows
+    /// it. Returns whether it did.
+    pub fn os_yield(&mut self) -> bool {
+        let allowed = match self.site.reason() {
+            Reason::Learned | Reason::Suspended(crate::Suspension::OneCpu) => true,
+            Reason::Pinned => self.threshold() > 0,
+            Reason::Off | Reason::Suspended(_) => false,
+        };
+        if !allowed || cfg!(spinpark_loom) {
+            return false;
+        }
+        self.catch_up();
+        let yielded = os_yield::if_it_pays();
+        if yielded {
+            self.catch_up_spinning();
+        }
+        yielded
+    }
+
+    /// Tells the back-off that this round's spin, if there was one, was in vain, and ends it.
+    pub fn give_up_spinning(&mut self) {
+        let spun = self
+            .elapsed
+            .min(self.round_end)
+            .saturating_sub(self.round_start);
+        if self.grant == Grant::Trial {
+            if spun > 0 {
+                self.site.backoff.failed(spun, self.park_price());
+            }
+            self.grant = Grant::Fixed;
+        }
+        self.round_end = self.elapsed;
+    }
+
+    /// The waiter is about to sleep or suspend.
+    pub fn park(&mut self) {
+        self.give_up_spinning();
+        if self.origin == 0 {
+            self.catch_up();
+        }
+        self.signalled = Some(self.elapsed);
+    }
+
+    /// The parked waiter was signalled when [`sys::now`] read `at`. The wait is timed to that
+    /// moment and not to the wake-up, since that is how long a spin would have taken.
+    pub fn signalled_at(&mut self, at: u64) {
+        self.signalled = Some(at.saturating_sub(self.origin));
+    }
+
+    /// This wait as others see it in a line.
+    pub(super) fn waiter(&mut self, want: u64, is_task: bool) -> Waiter {
+        if self.origin == 0 {
+            self.catch_up();
+        }
+        Waiter {
+            want,
+            is_task,
+            site: self.site,
+            since: self.origin,
+        }
+    }
+
+    /// The woken waiter has to go on waiting, with a new budget.
+    pub(super) fn resume(&mut self) {
+        self.sit_out(self.signalled.unwrap_or(self.elapsed));
+        self.catch_up();
+        self.start_round();
+    }
+
+    #[inline]
+    fn sit_out(&self, wait_nanos: u64) {
+        if self.grant == Grant::Withheld {
+            // Twice the threshold, because the signal may have had to wait for a wake-up itself.
+            self.site
+                .backoff
+                .sat_out(wait_nanos <= 2 * self.threshold());
+        }
+    }
+
+    /// Records the wait as a success.
+    #[inline]
+    pub fn finish(mut self) {
+        if let Some(signalled) = self.signalled {
+            return self.record(Outcome::Parked, signalled);
+        }
+        if self.elapsed > self.round_end + MAX_DRIFT {
+            // The thread lost its CPU while it spun, so the spin saved nothing.
+            self.give_up_spinning();
+        } else if self.grant == Grant::Trial && self.elapsed > 0 {
+            self.site
+                .backoff
+                .succeeded(self.elapsed, || self.park_price());
+        }
+        self.record(Outcome::Spun, self.elapsed);
+    }
+
+    /// Records the wait as given up: its deadline passed, or its future was dropped.
+    pub fn time_out(mut self) {
+        self.give_up_spinning();
+        self.catch_up();
+        self.record(Outcome::TimedOut, self.elapsed);
+    }
+
+    #[inline]
+    fn record(&self, outcome: Outcome, wait_nanos: u64) {
+        self.sit_out(wait_nanos);
+        let (spin_nanos, spin_yields) = (self.spin_nanos, self.spin_yields);
+        let wait_nanos = wait_nanos.max(spin_nanos);
+        self.site.record(
+            self.cpu,
+            &Sample {
+                outcome,
+                wait_nanos,
+                spin_nanos,
+                spin_yields,
+            },
+        );
+    }
+}

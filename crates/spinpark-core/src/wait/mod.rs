@@ -1,0 +1,13 @@
+//! The one wait loop: try, spin within a budget, park.
+
+mod condition;
+mod meter;
+mod os_yield;
+mod patience;
+mod task;
+mod thread;
+
+pub use condition::{Arm, Condition, Place};
+pub use meter::Wait;
+pub use task::Waiting;
+pub use thread::{deadline_after, wait};

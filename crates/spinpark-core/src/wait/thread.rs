@@ -1,0 +1,135 @@
+//! The wait loop for a thread.
+
+use std::time::{Duration, Instant};
+
+use super::patience::spin_on;
+use super::{Arm, Condition, Wait};
+use crate::Caller;
+use crate::queue::{Claim, Node, Queue, Token};
+
+/// The deadline `timeout` from now; none if that is too far off for the clock to express.
+#[inline]
+pub fn deadline_after(timeout: Duration) -> Option<Instant> {
+    Instant::now().checked_add(timeout)
+}
+
+/// Blocks until `condition` yields its output, and records the wait at the caller's site. Returns
+/// `None` only if the deadline passed, and then only after [`Condition::cancelled`].
+///
+/// Call it from a `#[cold]` function, after the fast path has failed.
+#[inline]
+pub fn wait<C: Condition>(
+    condition: &mut C,
+    caller: Caller,
+    deadline: Option<Instant>,
+) -> Option<C::Output> {
+    let mut wait = Wait::begin(caller);
+    loop {
+        if let Some(deadline) = deadline {
+            wait.end_by(deadline);
+        }
+        let output = match spin_on(&mut wait, condition) {
+            Some(output) => Some(output),
+            None => match park(&mut wait, condition, deadline) {
+                Parked::Ready(output) => Some(output),
+                Parked::Woken(token) => condition.woken(token),
+                Parked::TimedOut => {
+                    wait.time_out();
+                    return None;
+                }
+            },
+        };
+        if output.is_some() {
+            wait.finish();
+            return output;
+        }
+        wait.resume();
+    }
+}
+
+enum Parked<T> {
+    Ready(T),
+    Woken(Token),
+    TimedOut,
+}
+
+#[inline(never)]
+fn park<C: Condition>(
+    wait: &mut Wait,
+    condition: &mut C,
+    deadline: Option<Instant>,
+) -> Parked<C::Output> {
+    for _ in 0..condition.os_yields() {
+        wait.give_up_spinning();
+        if deadline.is_some_and(|deadline| deadline <= Instant::now()) || !wait.os_yield() {
+            break;
+        }
+        if let Some(output) = condition.attempt() {
+            return Parked::Ready(output);
+        }
+    }
+
+    let key = condition.key();
+    let mut waiter = wait.waiter(0, false);
+    let mut queue = Queue::lock(key);
+    let place = match condition.arm(&mut queue) {
+        Arm::Ready(output) => return Parked::Ready(output),
+        Arm::Wait(place) => place,
+    };
+    waiter.want = place.want;
+    let node = Node::new(key, waiter, None);
+    // SAFETY: `linked` is dropped before the node, and does not let go until the node is ours again.
+    unsafe { queue.link(key, &node, place.at_front) };
+    let mut linked = Linked {
+        node: Some(&node),
+        condition,
+    };
+    // This runs the wakers of any tasks that `arm` woke, and they may panic.
+    drop(queue);
+    linked.condition.queued();
+
+    if place.spin
+        && let Some(claim) = wait.spin(|| node.released())
+    {
+        linked.node = None;
+        return Parked::Woken(claim.token);
+    }
+    wait.park();
+    let claim = node
+        .sleep(deadline)
+        .inspect(|_| linked.node = None)
+        .or_else(|| linked.leave());
+    claim.map_or(Parked::TimedOut, |claim| {
+        wait.signalled_at(claim.at);
+        Parked::Woken(claim.token)
+    })
+}
+
+/// Keeps a thread's node from being freed while the queue can still reach it.
+struct Linked<'a, C: Condition> {
+    node: Option<&'a Node>,
+    condition: &'a mut C,
+}
+
+impl<C: Condition> Linked<'_, C> {
+    /// Leaves the line. Returns the claim if a waker was first.
+    fn leave(&mut self) -> Option<Claim> {
+        let node = self.node.take()?;
+        let mut queue = Queue::lock(self.condition.key());
+        // SAFETY: we linked the node under this key, and `take` makes this the only withdrawal.
+        if unsafe { queue.withdraw(node) } {
+            self.condition.cancelled(&mut queue);
+            return None;
+        }
+        drop(queue);
+        node.sleep(None)
+    }
+}
+
+impl<C: Condition> Drop for Linked<'_, C> {
+    fn drop(&mut self) {
+        if let Some(claim) = self.leave() {
+            self.condition.abandoned(claim.token);
+        }
+    }
+}
