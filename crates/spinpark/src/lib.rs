@@ -1,1 +1,10 @@
 //! Locks, channels and a blocking pool that spin, then park, and tune themselves for each call site.
+
+pub use spinpark_core::{SpinWait, yield_normalized};
+pub use spinpark_sync::*;
+
+/// Faster counterparts of tokio's blocking pool, async locks and `fs`, under tokio's own paths.
+#[cfg(feature = "tokio")]
+pub mod tokio {
+    pub use spinpark_tokio::*;
+}

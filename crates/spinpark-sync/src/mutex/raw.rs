@@ -1,0 +1,350 @@
+//! The mutex protocol.
+//!
+//! | `state` | Meaning |
+//! |---|---|
+//! | 0 | Free. Anyone may take it, whoever waits. |
+//! | `LOCKED` | Held. |
+//! | `LOCKED \| CALL` | Held, and the unlock must call at the queue. |
+//!
+//! **No lost wake-up.** While the line is not empty, `CALL` is set or `baton_out` is true. The baton
+//! goes to a woken waiter if others remain behind it. It stays with that waiter, however often the
+//! lock changes hands, so a busy holder makes one wake call and not one at each unlock. The waiter
+//! returns it under the queue's lock, when it has the mutex or sleeps again, and then sets `CALL`.
+//! Wrongly set, `CALL` costs one visit to the queue.
+//!
+//! **Unlocking with a plain store.** A mutex on which nobody has had to set `CALL` for a while is
+//! promoted to `PLAIN`, which halves its cost. But a plain store would overwrite a `CALL` set after
+//! the unlocker last looked. So whoever sets `CALL` first demotes the mutex:
+//!
+//! | Unlocker | Waiter, under the queue's lock |
+//! |---|---|
+//! | read `EPOCH`; see `PLAIN` | write `NOISY` |
+//! | store 0 | advance `EPOCH` |
+//! | light fence | heavy fence |
+//! | read `EPOCH`; if it moved, wake the whole line | set `CALL` if the mutex is held; join the line |
+//!
+//! If the heavy fence comes after the light one, the waiter sees the store and `CALL` survives. If
+//! it comes before, the unlocker sees the new epoch, and its wake takes the queue's lock after the
+//! waiter has joined. The second look goes to a global, and the wake goes by address, because
+//! another thread may free the mutex as soon as the store lands.
+
+use std::time::Instant;
+
+use spinpark_core::queue::{Key, Queue, Sleeper, Token};
+use spinpark_core::sys::atomic::Ordering::{Acquire, Relaxed, Release};
+use spinpark_core::sys::atomic::{AtomicBool, AtomicU8, AtomicU16, AtomicUsize};
+use spinpark_core::sys::fence;
+use spinpark_core::{Arm, Caller, Condition, Place};
+
+const LOCKED: u8 = 1;
+const CALL: u8 = 2;
+
+// The values of `unlocking`. At the end of each period of turns it moves one step towards `PLAIN`.
+/// Someone has set `CALL` in this period.
+const NOISY: u8 = 2;
+const QUIET: u8 = 0;
+const PLAIN: u8 = 1;
+
+/// Long enough that a heavy fence once in two periods costs far less than the plain stores save.
+const PERIOD: u16 = if cfg!(spinpark_loom) { 2 } else { 1 << 14 };
+
+/// The waiter competes for the mutex like any newcomer.
+pub(crate) const RETRY: Token = 0;
+/// As `RETRY`, with the baton.
+const BATON: Token = 1;
+/// The waiter holds the mutex.
+const HANDED: Token = 2;
+
+#[repr(align(128))]
+struct Epoch(AtomicUsize);
+
+/// Counts the demotions of all mutexes. They are rare, so the line stays in every core's cache.
+static EPOCH: Epoch = Epoch(AtomicUsize::new(0));
+
+/// The lock beneath [`Mutex`](crate::Mutex), for use with [`lock_api`].
+#[derive(Debug)]
+pub struct RawMutex {
+    /// Taken with Acquire, which pairs with the Release that frees it.
+    state: AtomicU8,
+    /// Written under the queue's lock.
+    unlocking: AtomicU8,
+    /// Written under the queue's lock.
+    baton_out: AtomicBool,
+    /// Counts unlocks. Only the holder writes it.
+    turns: AtomicU16,
+}
+
+/// Where a waiter spins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Order {
+    /// Outside the line, so that it can overtake.
+    Any,
+    /// In the line.
+    Arrival,
+}
+
+impl RawMutex {
+    pub(crate) const fn new() -> RawMutex {
+        RawMutex {
+            state: AtomicU8::new(0),
+            unlocking: AtomicU8::new(QUIET),
+            baton_out: AtomicBool::new(false),
+            turns: AtomicU16::new(0),
+        }
+    }
+
+    #[inline]
+    fn key(&self) -> Key {
+        Key::of(&self.state).lane(Key::MUTEX_LANE)
+    }
+
+    #[inline]
+    pub(crate) fn is_held(&self) -> bool {
+        self.state.load(Relaxed) != 0
+    }
+
+    /// Whether a thread may be asleep in the line.
+    #[inline]
+    pub(crate) fn has_sleepers(&self) -> bool {
+        self.state.load(Relaxed) & CALL != 0 || self.baton_out.load(Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn try_acquire(&self) -> bool {
+        self.state
+            .compare_exchange(0, LOCKED, Acquire, Relaxed)
+            .is_ok()
+    }
+
+    /// Waits for the mutex after [`Self::try_acquire`] has failed. `false` means a timeout.
+    #[cold]
+    pub(crate) fn acquire_slow(
+        &self,
+        caller: Caller,
+        order: Order,
+        deadline: Option<Instant>,
+    ) -> bool {
+        let mut locker = Locker {
+            mutex: self,
+            order,
+            has_baton: false,
+            was_woken: false,
+        };
+        spinpark_core::wait(&mut locker, caller, deadline).is_some()
+    }
+
+    /// Takes the mutex on behalf of a thread that [`Self::adopt`] may have moved to its line, and
+    /// that woke with `token`.
+    #[inline]
+    pub(crate) fn acquire_woken(&self, caller: Caller, token: Token) {
+        let mut locker = Locker {
+            mutex: self,
+            order: Order::Any,
+            has_baton: false,
+            was_woken: false,
+        };
+        if locker.woken(token).or_else(|| locker.take()).is_none() {
+            locker.wait(caller);
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The caller holds the mutex.
+    #[inline]
+    pub(crate) unsafe fn release(&self) {
+        let turns = self.turns.load(Relaxed).wrapping_add(1);
+        self.turns.store(turns, Relaxed);
+        // Acquire: if this is the epoch of a demotion, the next load sees that demotion.
+        let epoch = EPOCH.0.load(Acquire);
+        if self.unlocking.load(Relaxed) == PLAIN {
+            let key = self.key();
+            self.state.store(0, Release);
+            fence::light();
+            if EPOCH.0.load(Relaxed) != epoch {
+                wake_line(key);
+            }
+        } else if turns.is_multiple_of(PERIOD) || !self.try_release() {
+            self.release_slow(turns.is_multiple_of(PERIOD));
+        }
+    }
+
+    /// Releases the mutex to the thread that has slept longest, if there is one.
+    ///
+    /// # Safety
+    ///
+    /// The caller holds the mutex.
+    #[inline]
+    pub(crate) unsafe fn release_fair(&self) {
+        if self.baton_out.load(Relaxed) || !self.try_release() {
+            self.release_fair_slow();
+        }
+    }
+
+    #[inline]
+    fn try_release(&self) -> bool {
+        self.state
+            .compare_exchange(LOCKED, 0, Release, Relaxed)
+            .is_ok()
+    }
+
+    #[cold]
+    fn release_slow(&self, period_ended: bool) {
+        let mut queue = Queue::lock(self.key());
+        if self.needs_call(&queue) {
+            if queue.take_fair_turn() {
+                return self.hand_over(&mut queue);
+            }
+            let others = queue.has_several();
+            self.baton_out.store(others, Relaxed);
+            queue.wake_front(if others { BATON } else { RETRY });
+        } else if period_ended && fence::available() {
+            let noisy = self.unlocking.load(Relaxed) == NOISY;
+            self.unlocking
+                .store(if noisy { QUIET } else { PLAIN }, Relaxed);
+        }
+        self.state.store(0, Release);
+    }
+
+    #[cold]
+    fn release_fair_slow(&self) {
+        let mut queue = Queue::lock(self.key());
+        if queue.is_empty() {
+            self.state.store(0, Release);
+        } else {
+            self.hand_over(&mut queue);
+        }
+    }
+
+    /// Makes the front waiter the holder. Its wake-up orders our writes before its reads.
+    fn hand_over(&self, queue: &mut Queue) {
+        queue.wake_front(HANDED);
+        if !self.needs_call(queue) {
+            self.state.store(LOCKED, Relaxed);
+        }
+    }
+
+    fn needs_call(&self, queue: &Queue) -> bool {
+        !queue.is_empty() && !self.baton_out.load(Relaxed)
+    }
+
+    /// Makes sure that someone will come to the locked queue. `false` if the mutex is free instead.
+    fn ask_for_call(&self, _locked: &mut Queue) -> bool {
+        if self.baton_out.load(Relaxed) {
+            return true;
+        }
+        if self.unlocking.swap(NOISY, Relaxed) == PLAIN {
+            // Release: pairs with the unlocker's first load of the epoch.
+            EPOCH.0.fetch_add(1, Release);
+            fence::heavy();
+        }
+        let mark = |state: u8| (state != 0).then_some(LOCKED | CALL);
+        self.state.fetch_update(Relaxed, Relaxed, mark).is_ok()
+    }
+
+    /// The holder returns the baton. No plain unlock can be under way, so this needs no fence.
+    fn return_baton_as_holder(&self, queue: &Queue) {
+        self.baton_out.store(false, Relaxed);
+        if !queue.is_empty() {
+            self.unlocking.store(NOISY, Relaxed);
+            self.state.store(LOCKED | CALL, Relaxed);
+        }
+    }
+
+    /// Takes over a notified thread that will want this mutex. It stays asleep if it would only find
+    /// the mutex held, or if another is already on its way. `more` says that others follow it.
+    pub(crate) fn adopt(&self, mut sleeper: Sleeper, more: bool) {
+        if !more && !self.is_held() && !self.baton_out.load(Relaxed) {
+            return;
+        }
+        let mut queue = Queue::lock(self.key());
+        if self.baton_out.load(Relaxed) || self.is_held() && self.ask_for_call(&mut queue) {
+            queue.adopt(sleeper);
+        } else if more {
+            self.baton_out.store(true, Relaxed);
+            sleeper.set_token(BATON);
+        }
+    }
+}
+
+#[cold]
+fn wake_line(key: Key) {
+    Queue::lock(key).wake_all(RETRY);
+}
+
+struct Locker<'a> {
+    mutex: &'a RawMutex,
+    order: Order,
+    has_baton: bool,
+    was_woken: bool,
+}
+
+impl Locker<'_> {
+    #[inline]
+    fn take(&mut self) -> Option<()> {
+        self.mutex.try_acquire().then(|| {
+            if self.has_baton {
+                self.mutex
+                    .return_baton_as_holder(&Queue::lock(self.mutex.key()));
+            }
+        })
+    }
+
+    #[cold]
+    fn wait(&mut self, caller: Caller) {
+        spinpark_core::wait(self, caller, None);
+    }
+}
+
+impl Condition for Locker<'_> {
+    type Output = ();
+
+    fn key(&self) -> Key {
+        self.mutex.key()
+    }
+
+    #[inline]
+    fn attempt(&mut self) -> Option<()> {
+        if self.mutex.is_held() {
+            None
+        } else {
+            self.take()
+        }
+    }
+
+    fn arm(&mut self, queue: &mut Queue) -> Arm<()> {
+        let had_baton = std::mem::take(&mut self.has_baton);
+        if had_baton {
+            self.mutex.baton_out.store(false, Relaxed);
+        }
+        while !self.mutex.try_acquire() {
+            if self.mutex.ask_for_call(queue) {
+                let spin = self.order == Order::Arrival && queue.is_empty();
+                return Arm::Wait(Place {
+                    want: 0,
+                    at_front: self.was_woken,
+                    spin,
+                });
+            }
+        }
+        if had_baton {
+            self.mutex.return_baton_as_holder(queue);
+        }
+        Arm::Ready(())
+    }
+
+    #[inline]
+    fn woken(&mut self, token: Token) -> Option<()> {
+        self.was_woken = true;
+        self.has_baton = token == BATON;
+        (token == HANDED).then_some(())
+    }
+
+    fn may_spin(&self) -> bool {
+        self.order == Order::Any
+    }
+
+    fn turns(&self) -> Option<u16> {
+        Some(self.mutex.turns.load(Relaxed))
+    }
+}
