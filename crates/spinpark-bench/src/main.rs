@@ -7,6 +7,8 @@ use std::process::ExitCode;
 
 #[cfg(target_os = "linux")]
 mod entrants;
+#[cfg(target_os = "linux")]
+mod setting;
 
 #[cfg(target_os = "linux")]
 fn main() -> ExitCode {

@@ -86,6 +86,9 @@ struct Selection {
     /// How much machine time to spend
     #[arg(long, value_enum, default_value_t = Effort::Standard)]
     effort: Effort,
+    /// Make every round this many times as long, to see the tuner under a sustained load
+    #[arg(long, value_name = "TIMES", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    stretch: u32,
 }
 
 #[derive(Args)]
@@ -157,7 +160,8 @@ impl Selection {
             }
             words => words.iter().any(|word| entrant.answers_to(word.trim())),
         };
-        let with_entrants = |row: Row| {
+        let with_entrants = |mut row: Row| {
+            row.stretch *= self.stretch;
             let entrants: Vec<_> = field
                 .entrants_of(&row)
                 .filter(|entrant| chosen(&row, entrant))
@@ -296,6 +300,7 @@ fn run(
     let setup = Setup::here(
         cpus,
         selection.effort,
+        selection.stretch,
         options.seed.unwrap_or_else(|| fastrand::u32(..)),
     );
     let driver = Driver {

@@ -29,6 +29,7 @@ pub(crate) struct Setup {
     /// `SPINPARK_MODE`, if it was set.
     pub mode: Option<String>,
     pub effort: Effort,
+    pub stretch: u32,
     pub seed: u32,
     pub work: WorkSpeed,
 }
@@ -71,7 +72,7 @@ impl Run {
 }
 
 impl Setup {
-    pub fn here(cpus: usize, effort: Effort, seed: u32) -> Self {
+    pub fn here(cpus: usize, effort: Effort, stretch: u32, seed: u32) -> Self {
         let read = |path| std::fs::read_to_string(path).unwrap_or_default();
         let cpuinfo = read("/proc/cpuinfo");
         let model = cpuinfo
@@ -100,6 +101,7 @@ impl Setup {
             optimised: !cfg!(debug_assertions),
             mode: std::env::var("SPINPARK_MODE").ok(),
             effort,
+            stretch,
             seed,
             work: WorkSpeed::measure(),
         }
@@ -223,6 +225,7 @@ pub(crate) mod fixtures {
             optimised: true,
             mode: None,
             effort: Effort::Standard,
+            stretch: 1,
             seed: 1,
             work,
         };

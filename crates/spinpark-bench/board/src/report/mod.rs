@@ -30,6 +30,9 @@ pub(crate) fn describe(setup: &Setup) -> String {
         "{cpu}, {cpus} CPUs, Linux {kernel}; commit {commit}, effort {}, seed {seed}",
         effort.get_name()
     );
+    if setup.stretch != 1 {
+        text += &format!(", rounds stretched {} times", setup.stretch);
+    }
     if let Some(mode) = &setup.mode {
         text += &format!(", SPINPARK_MODE={mode}");
     }
