@@ -131,7 +131,7 @@ impl RowResult {
 
     /// How many times better `entry` is than the best peer.
     pub fn ratio(&self, entry: &Entry) -> Option<Estimate> {
-        Some(self.best_peer()?.1.over(entry.estimate(self.metric)?))
+        entry.advantage_over(self.best_peer()?.0, self.metric)
     }
 }
 
@@ -147,6 +147,20 @@ impl Entry {
                 .collect()
         };
         Estimate::of(&self.processes.iter().map(figures).collect::<Vec<_>>())
+    }
+
+    /// How many times better this entrant is than `rival`: the median of their ratio in each round.
+    ///
+    /// The two run a round on the same inputs, moments apart. So this cancels the drift of the
+    /// machine, such as a hypervisor moving its CPUs closer together, which can halve a hand-off.
+    pub fn advantage_over(&self, rival: &Self, metric: Metric) -> Option<Estimate> {
+        if self.failure.is_some() || rival.failure.is_some() {
+            return None;
+        }
+        let ratio = |(ours, theirs)| figure(theirs, metric) / figure(ours, metric);
+        let processes = self.processes.iter().zip(&rival.processes);
+        let ratios = processes.map(|(ours, theirs)| ours.iter().zip(theirs).map(ratio).collect());
+        Estimate::of(&ratios.collect::<Vec<_>>())
     }
 
     pub fn samples(&self) -> impl Iterator<Item = &Sample> {

@@ -80,8 +80,8 @@ pub(crate) fn findings(row: &RowResult) -> Vec<Finding> {
         }];
     };
     let against = |rival: Option<(&Entry, Estimate)>, times: f64| {
-        let (rival, theirs) = rival?;
-        let reached = theirs.over(ours);
+        let (rival, _) = rival?;
+        let reached = entry.advantage_over(rival, row.metric)?;
         Some(Finding {
             verdict: Verdict::of(reached, times),
             text: format!("{} {}, goal {times}x", ratio(reached), rival.name),
@@ -187,6 +187,15 @@ mod tests {
         assert_eq!(
             [against("slow"), against("shown"), against("absent")],
             [Some(Verdict::Met), Some(Verdict::Missed), None]
+        );
+    }
+
+    #[test]
+    fn drift_that_both_share_is_no_noise() {
+        let entries = vec![spinpark(45.0, 0.5), entry("std", Role::Peer, 100.0, 0.5)];
+        assert_eq!(
+            verdict(&row("r", Goal::BestPeer(2.0), entries)),
+            Some(Verdict::Met)
         );
     }
 

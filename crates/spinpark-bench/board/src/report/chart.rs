@@ -27,7 +27,7 @@ impl<'a> Bar<'a> {
         let (ours, (peer, theirs)) = (row.spinpark()?.estimate(row.metric)?, row.best_peer()?);
         Some(Self {
             row,
-            ratio: theirs.over(ours),
+            ratio: row.ratio(row.spinpark()?)?,
             figures: format!(
                 "{}; {} {}",
                 duration(ours.value),

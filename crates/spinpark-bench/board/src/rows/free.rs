@@ -61,14 +61,14 @@ pub(super) fn locks(cpus: usize) -> Vec<Row> {
         mutex("empty.x1", "Mutex, empty section, a thread per CPU").beats_peers(2.0),
         mutex("empty.x4", "Mutex, empty section, 4 threads per CPU")
             .threads(4 * cpus)
-            .stretch(2)
+            .stretch(8)
             .beats_peers(2.0),
         mutex("50ns", "Mutex, 50 ns held, 50 ns free")
             .spans(Work(50), Work(50))
             .beats_peers(1.3),
     ];
     for micros in [1, 10] {
-        for (per_cpu, stretch) in [(1, 1), (4, 2), (16, 2)] {
+        for (per_cpu, stretch) in [(1, 1), (4, 4), (16, 4)] {
             let about = format!(
                 "Mutex, {micros} µs held, {micros} µs free, {} threads",
                 per_cpu * cpus

@@ -68,8 +68,8 @@ pub(super) fn calibration() -> Vec<Row> {
                 .shape(Shape::SpinLength)
                 .metric(Metric::P50)
                 .goal(budget),
-            row("short", "ping-pong, 3 µs of work on each side")
-                .spans(Work(3_000), Work(3_000))
+            row("short", "ping-pong, replies after 3 µs of work")
+                .spans(Work(3_000), Span::None)
                 .beats_peers(0.9),
             // No goal: where a fixed count spins too briefly, it rightly wastes less here.
             row("long", "ping-pong, replies after 100 µs asleep")

@@ -76,13 +76,16 @@ impl<P: Pacer> Link for Paced<P> {
     type Tx = (Shared<AtomicBool>, Unparker);
     type Rx = (Shared<AtomicBool>, Parker, Spin);
 
-    fn pair(round: &Round) -> (Self::Tx, Self::Rx) {
+    fn pair(round: &Round, thread: usize) -> (Self::Tx, Self::Rx) {
         let (tx, rx) = share(AtomicBool::new(false));
         let parker = Parker::new();
-        (
-            (tx, parker.unparker().clone()),
-            (rx, parker, Spin::new::<P>(round)),
-        )
+        let mut spin = Spin::new::<P>(round);
+        if thread > 0 && !round.order.hold.asleep {
+            // A side that computes its replies stays awake. Otherwise one slow wake-up would outlast
+            // the other side's spin, and both would park from then on, whatever their pace.
+            spin.pauses *= 100;
+        }
+        ((tx, parker.unparker().clone()), (rx, parker, spin))
     }
 
     fn post((posted, unparker): &Self::Tx) {

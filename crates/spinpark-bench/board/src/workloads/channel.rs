@@ -91,7 +91,7 @@ impl<C: Channel> Link for OverChannel<C> {
     type Tx = C::Tx;
     type Rx = C::Rx;
 
-    fn pair(round: &Round) -> (C::Tx, C::Rx) {
+    fn pair(round: &Round, _: usize) -> (C::Tx, C::Rx) {
         C::bounded(round.load().width)
     }
 

@@ -94,7 +94,8 @@ pub fn block_on<B: BlockOn>(round: &'static Round) {
 pub(crate) trait Link {
     type Tx: Send;
     type Rx: Send;
-    fn pair(round: &Round) -> (Self::Tx, Self::Rx);
+    /// The link on which `thread` will wait.
+    fn pair(round: &Round, thread: usize) -> (Self::Tx, Self::Rx);
     #[track_caller]
     fn post(tx: &Self::Tx);
     #[track_caller]
@@ -103,8 +104,9 @@ pub(crate) trait Link {
 
 /// Threads pass one token round a ring; an operation is one trip. Two make a ping-pong.
 pub(crate) fn ring<L: Link>(round: &'static Round) {
-    let (mut txs, rxs): (Vec<_>, Vec<_>) =
-        (0..round.load().threads).map(|_| L::pair(round)).unzip();
+    let (mut txs, rxs): (Vec<_>, Vec<_>) = (0..round.load().threads)
+        .map(|thread| L::pair(round, thread))
+        .unzip();
     txs.rotate_left(1);
     // Relaxed: the token carries the store to each reader.
     let last_trip = CachePadded::new(AtomicBool::new(false));
@@ -218,7 +220,7 @@ impl<S: Semaphore> Link for OverSemaphore<S> {
     type Tx = Shared<S>;
     type Rx = Shared<S>;
 
-    fn pair(_: &Round) -> (Self::Tx, Self::Rx) {
+    fn pair(_: &Round, _: usize) -> (Self::Tx, Self::Rx) {
         share(S::default())
     }
 
@@ -237,7 +239,7 @@ impl<E: Event> Link for OverEvent<E> {
     type Tx = Shared<E>;
     type Rx = Shared<E>;
 
-    fn pair(_: &Round) -> (Self::Tx, Self::Rx) {
+    fn pair(_: &Round, _: usize) -> (Self::Tx, Self::Rx) {
         share(E::default())
     }
 
@@ -257,7 +259,7 @@ impl<C: Countdown> Link for OverCountdown<C> {
     type Tx = Shared<C>;
     type Rx = Shared<C>;
 
-    fn pair(_: &Round) -> (Self::Tx, Self::Rx) {
+    fn pair(_: &Round, _: usize) -> (Self::Tx, Self::Rx) {
         let countdown = C::default();
         countdown.arm(1);
         share(countdown)
@@ -279,7 +281,7 @@ impl<B: BlockOn> Link for OverFuture<B> {
     type Tx = Shared<(AtomicBool, AtomicWaker)>;
     type Rx = Self::Tx;
 
-    fn pair(_: &Round) -> (Self::Tx, Self::Rx) {
+    fn pair(_: &Round, _: usize) -> (Self::Tx, Self::Rx) {
         share(Default::default())
     }
 
