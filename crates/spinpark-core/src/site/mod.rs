@@ -18,7 +18,7 @@ pub use table::{MAX_SITES, sites};
 pub(crate) use table::{TABLE_SIZE, site_of};
 
 use crate::budget::{self, Terms};
-use crate::{Kind, Mode, Reason, control};
+use crate::{Kind, Mode, Reason, Suspension, control};
 
 /// Who waits: a kind of wait at a line of the user's code. Making one costs nothing; its [`Site`]
 /// is looked up only when it has to wait.
@@ -95,6 +95,7 @@ pub struct Site {
     location: AtomicPtr<Location<'static>>,
     kind: AtomicU8,
     listed: AtomicBool,
+    wasteful: AtomicBool,
     mode: AtomicU8,
     pin: AtomicBudget,
     tuned: AtomicBudget,
@@ -112,6 +113,7 @@ impl Site {
             location: AtomicPtr::new(std::ptr::null_mut()),
             kind: AtomicU8::new(0),
             listed: AtomicBool::new(false),
+            wasteful: AtomicBool::new(false),
             mode: AtomicU8::new(0),
             pin: AtomicBudget(AtomicU32::new(0)),
             tuned: AtomicBudget(AtomicU32::new(0)),
@@ -166,6 +168,11 @@ impl Site {
         self.tuned.set(budget);
     }
 
+    /// Stops this site's spinning because it wastes too much, or allows it again.
+    pub fn set_wasteful(&self, wasteful: bool) {
+        self.wasteful.store(wasteful, Relaxed);
+    }
+
     /// What the budget rule needs to know about this site, with the mode in force here.
     #[inline]
     pub fn terms(&self) -> Terms {
@@ -195,6 +202,8 @@ impl Site {
             Reason::Off
         } else if let Some(suspension) = control::suspension() {
             Reason::Suspended(suspension)
+        } else if self.wasteful.load(Relaxed) {
+            Reason::Suspended(Suspension::Wasteful)
         } else if rule.spin.is_some() {
             Reason::Pinned
         } else {
