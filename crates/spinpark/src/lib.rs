@@ -2,6 +2,8 @@
 
 pub use spinpark_core::{SpinWait, yield_normalized};
 pub use spinpark_sync::*;
+#[cfg(feature = "tuner")]
+pub use spinpark_tuner::{SiteReport, Tuner, TunerBuilder, TunerError};
 
 /// Faster counterparts of tokio's blocking pool, async locks and `fs`, under tokio's own paths.
 #[cfg(feature = "tokio")]

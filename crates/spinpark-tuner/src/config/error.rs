@@ -39,11 +39,11 @@ impl ConfigError {
         Self::new(None, "the file is over the limit of 1 MiB".into())
     }
 
-    pub(crate) fn unreadable(error: io::Error) -> Self {
+    pub(super) fn unreadable(error: io::Error) -> Self {
         Self::new(None, format!("cannot read the file: {error}"))
     }
 
-    pub(crate) fn in_file(mut self, path: &Path) -> Self {
+    pub(super) fn in_file(mut self, path: &Path) -> Self {
         self.path = Some(path.to_owned());
         self
     }

@@ -16,6 +16,7 @@ mod error;
 mod parse;
 mod rule;
 mod units;
+mod watch;
 
 use std::fmt;
 use std::fs::File;
@@ -23,16 +24,17 @@ use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
-use spinpark_core::{Kind, Mode};
+use spinpark_core::{Kind, Mode, control};
 
 pub use error::ConfigError;
 pub use rule::{Action, Pattern, Rule};
+pub(crate) use watch::Watch;
 
 /// The largest config file that is read, in bytes.
 pub const MAX_FILE_BYTES: usize = 1 << 20;
 
 /// The longest spin that a config file may ask for.
-pub const MAX_SPIN: Duration = Duration::from_millis(10);
+pub const MAX_SPIN: Duration = control::LONGEST_SPIN;
 
 /// The settings of one config file. Use it to check a file, or to write one.
 ///
@@ -61,7 +63,7 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            max_spin: Duration::from_micros(50),
+            max_spin: control::DEFAULT_MAX_SPIN,
             max_waste_percent: 2.0,
         }
     }
@@ -96,14 +98,14 @@ impl Config {
     }
 
     /// Checks the bytes that [`read`] found at `path`.
-    pub(crate) fn decode(bytes: &[u8], path: &Path) -> Result<Self, ConfigError> {
+    fn decode(bytes: &[u8], path: &Path) -> Result<Self, ConfigError> {
         let (text, ..) = encoding_rs::UTF_8.decode(bytes);
         parse::config(&text).map_err(|error| error.in_file(path))
     }
 }
 
 /// Reads the file at `path`, giving up as soon as it proves too large.
-pub(crate) fn read(path: &Path) -> Result<Vec<u8>, ConfigError> {
+fn read(path: &Path) -> Result<Vec<u8>, ConfigError> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
