@@ -11,7 +11,8 @@ pub fn apply(setting: Setting) -> anyhow::Result<Box<dyn Any>> {
     /// A site hook is a plain function, so it finds its budget here.
     static PIN: OnceLock<Duration> = OnceLock::new();
     match setting {
-        Setting::Tuned | Setting::Untuned => {}
+        Setting::Tuned => return Ok(Box::new(spinpark::Tuner::builder().start()?)),
+        Setting::Untuned => {}
         Setting::Off => anyhow::ensure!(
             control::mode() == Mode::Off,
             "the driver did not set SPINPARK_MODE"
