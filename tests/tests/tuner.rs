@@ -5,7 +5,7 @@ mod tuner_support;
 use std::io::{self, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use spinpark::{Mutex, Tuner, TunerError};
@@ -174,12 +174,15 @@ fn a_config_map_is_followed_through_swaps_a_fault_and_a_rewrite() {
     await_ticks(&tuner, 5);
     assert_eq!(read("spinpark_max_spin_seconds", &[]), 3e-6);
 
+    let start = Instant::now();
     let mut truncated = fs::File::create(&path).unwrap();
     thread::sleep(Duration::from_millis(20));
     truncated.write_all(b"limits.max_spin = '5us'").unwrap();
+    // On a crowded machine the file may have stood empty for long enough to be meant.
+    let brief = start.elapsed() < Duration::from_millis(250);
+    await_value(&tuner, "spinpark_max_spin_seconds", &[], 5e-6);
     await_value(&tuner, "spinpark_config_valid", &[], 1.0);
-    assert_eq!(read("spinpark_max_spin_seconds", &[]), 5e-6);
-    assert_eq!(read("spinpark_config_reloads_total", &["ok"]), 3.0);
+    assert!(!brief || read("spinpark_config_reloads_total", &["ok"]) == 3.0);
     assert_eq!(read("spinpark_config_reloads_total", &["error"]), 1.0);
 }
 

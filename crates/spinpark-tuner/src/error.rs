@@ -9,7 +9,7 @@ use crate::config::ConfigError;
 
 /// Why a [`Tuner`](crate::Tuner) did not start. It displays as one line that names the cause.
 ///
-/// ```
+/// ```standalone_crate
 /// use spinpark_tuner::{Tuner, TunerError};
 ///
 /// let error = Tuner::builder().config_file("no/such/file.toml").start().unwrap_err();

@@ -10,7 +10,7 @@ use crate::host::Signals;
 
 /// One site, as the metrics show it. Use it to show contention in your own way.
 ///
-/// ```
+/// ```standalone_crate
 /// let tuner = spinpark_tuner::Tuner::builder().start()?;
 /// for site in tuner.sites() {
 ///     println!("{} waited {} times; budget {:?}", site.label, site.waits(), site.budget);

@@ -25,7 +25,7 @@ use crate::{SiteReport, TunerError, host, report};
 ///
 /// Dropping it stops it. Its learned budgets go, and the config's settings stay in force.
 ///
-/// ```
+/// ```standalone_crate
 /// # #[cfg(feature = "prometheus")] {
 /// let tuner = spinpark_tuner::Tuner::builder()
 ///     .listen("127.0.0.1:0".parse()?)

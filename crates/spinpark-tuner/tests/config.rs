@@ -84,6 +84,8 @@ fn a_fault_is_named_with_its_line() {
         ("\"30us\"", "30", 4, "has no unit"),
         ("30us", "30", 4, "has no unit"),
         ("\"30us\"", "30us", 4, "max_spin = 30us"),
+        ("\"30us\"", "\u{201c}30us\u{201d}", 4, "curly quotes"),
+        ("max_spin = ", "max_spin =\u{a0}", 4, "no-break space"),
         ("30us", "10.001ms", 4, "above the limit of 10ms"),
         ("30us", "99999999999999999999999s", 4, "above the limit"),
         ("30us", "-30us", 4, "is negative"),

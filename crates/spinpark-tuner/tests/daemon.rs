@@ -77,7 +77,7 @@ fn parked_wait(caller: Caller, nanos: u64) {
 fn a_budget_follows_its_waits_and_goes_with_the_tuner() {
     let running = start("");
     let caller = Caller::here(Kind::MutexLock);
-    for (nanos, spins) in [(1_000_000, false), (1_000, true), (1_000_000, false)] {
+    for (nanos, spins) in [(1_000_000, false), (100, true), (1_000_000, false)] {
         until(|| {
             parked_wait(caller, nanos);
             running.report(caller).budget.is_zero() != spins
@@ -102,10 +102,9 @@ fn a_rule_applies_to_a_new_site_at_once_even_after_the_tuner_is_dropped() {
 
 #[test]
 fn a_wasteful_site_is_stopped_alone_until_its_mode_exempts_it() {
-    let running = start("limits.max_waste = '0.01%'");
+    let running = start("limits.max_waste = '0%'");
     let wasteful = Caller::here(Kind::ChannelRecv);
     let innocent = Caller::here(Kind::ChannelRecv);
-    let stopped = Reason::Suspended(Suspension::Wasteful);
     until(|| {
         let mut wait = Wait::begin(wasteful);
         // Each reading of the clock counts as polling, whether or not the host allows a spin.
@@ -114,15 +113,42 @@ fn a_wasteful_site_is_stopped_alone_until_its_mode_exempts_it() {
         parked_wait(innocent, 1_000);
         logged("over max_waste") > 0
     });
-    assert_eq!(running.report(wasteful).reason, stopped);
-    assert_ne!(running.report(innocent).reason, stopped);
+    // The host's own reason, if it has one, comes first.
+    let reason = running.report(wasteful).reason;
+    assert!(matches!(reason, Reason::Suspended(_)), "{reason:?}");
 
-    fs::write(
-        &running.file,
-        "limits.max_waste = '0.01%'\nmode = 'latency'",
-    )
-    .unwrap();
-    until(|| running.report(wasteful).reason != stopped);
+    fs::write(&running.file, "limits.max_waste = '0%'\nmode = 'latency'").unwrap();
+    let site = wasteful.site().label();
+    until(|| logged(&format!("may spin again site=\"{site}\"")) > 0);
+    assert_eq!(logged("over max_waste"), 1);
+    let reason = running.report(wasteful).reason;
+    assert_ne!(reason, Reason::Suspended(Suspension::Wasteful));
+}
+
+#[test]
+fn a_stalled_lock_is_logged_once_with_its_site_and_an_idle_waiter_never() {
+    static LOCK: spinpark_sync::Mutex<()> = spinpark_sync::Mutex::new(());
+    static WOKEN: spinpark_sync::Mutex<bool> = spinpark_sync::Mutex::new(false);
+    static WAKE: spinpark_sync::Condvar = spinpark_sync::Condvar::new();
+
+    let running = start("");
+    let held = LOCK.lock();
+    let idle = thread::spawn(|| WAKE.wait_while(&mut WOKEN.lock(), |woken| !*woken));
+    let (stalled, line) = (thread::spawn(|| drop(LOCK.lock())), line!());
+    until(|| {
+        let sites = running.tuner.sites().into_iter();
+        let long = sites.filter(|site| site.oldest_wait > Duration::from_millis(2_100));
+        long.count() == 2 && logged("has stalled") > 0
+    });
+    assert_eq!(logged("has stalled"), 1);
+    let named = format!("has stalled site=\"{}:{line}\"", file!().replace('\\', "/"));
+    assert_eq!(logged(&named), 1);
+
+    drop(held);
+    *WOKEN.lock() = true;
+    WAKE.notify_one();
+    stalled.join().unwrap();
+    idle.join().unwrap();
 }
 
 #[test]

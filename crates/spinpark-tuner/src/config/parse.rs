@@ -51,8 +51,18 @@ pub(super) fn config(text: &str) -> Result<Config, ConfigError> {
 fn syntax(text: &str, error: &toml::de::Error) -> Fault {
     let offset = text.floor_char_boundary(error.span().map_or(0, |span| span.start));
     let start = text[..offset].rfind('\n').map_or(0, |newline| newline + 1);
-    let line = quote(text[start..].lines().next().unwrap_or_default().trim());
-    Fault(offset, format!("{}, in {line}", error.message()))
+    let line = text[start..].lines().next().unwrap_or_default();
+    // Text pasted from a web page or a chat looks right and is not.
+    let odd_space = |c: char| c.is_whitespace() && !c.is_ascii();
+    let hint = if line.contains(['\u{2018}', '\u{2019}', '\u{201c}', '\u{201d}']) {
+        "; retype the curly quotes as straight ones"
+    } else if line.contains(odd_space) {
+        "; retype the no-break space as a plain one"
+    } else {
+        ""
+    };
+    let (message, line) = (error.message(), quote(line.trim_ascii()));
+    Fault(offset, format!("{message}, in {line}{hint}"))
 }
 
 fn top(table: &DeTable<'_>) -> Result<Config, Fault> {

@@ -7,11 +7,22 @@ use spinpark_core::Suspension;
 use super::latch::Latch;
 use crate::host::Signals;
 
-/// The share of time spent throttled at which spinning stops.
-const THROTTLED_SHARE: f64 = 0.005;
+/// A quota squeezes when the process is throttled, or is about to be.
+struct Squeeze {
+    /// Throttled for more than this share of the time, or
+    throttled_share: f64,
+    /// using more than this share of the quota.
+    quota_share: f64,
+}
 
-/// A process that has been throttled is not given spinning back while it uses this much of its quota.
-const NEAR_QUOTA: f64 = 0.8;
+const SQUEEZE_BEGINS: Squeeze = Squeeze {
+    throttled_share: 0.005,
+    quota_share: 0.9,
+};
+const SQUEEZE_LASTS: Squeeze = Squeeze {
+    throttled_share: 0.0,
+    quota_share: 0.8,
+};
 
 /// Run-queue delay below this share of the time is too little to judge by.
 const LEAST_DELAY: f64 = 0.005;
@@ -59,13 +70,15 @@ impl Pressure {
             self.crowded.forgive();
         }
 
-        let pressure = if self.throttled.is_on() {
-            let near = |quota: f64| cores_used > NEAR_QUOTA * quota;
-            throttled > 0.0 || signals.quota.is_some_and(near)
-        } else {
-            throttled > THROTTLED_SHARE
+        let squeeze = match self.throttled.is_on() {
+            true => SQUEEZE_LASTS,
+            false => SQUEEZE_BEGINS,
         };
-        self.throttled.update(now, pressure);
+        // A quota that covers every usable CPU cannot run out.
+        let binding = signals.quota.filter(|&it| it < signals.cpus.len() as f64);
+        let near = binding.is_some_and(|quota| cores_used > squeeze.quota_share * quota);
+        self.throttled
+            .update(now, near || throttled > squeeze.throttled_share);
 
         let crowd = match self.crowded.is_on() {
             true => CROWD_LASTS,
@@ -173,6 +186,13 @@ mod tests {
         assert_eq!(host.play(just_fits, 20), Some(Suspension::Throttled));
         host.signals.quota = Some(1.5);
         assert_eq!(host.play(just_fits, 2), None);
+    }
+
+    #[test]
+    fn a_quota_that_is_about_to_run_out_counts_unless_it_cannot() {
+        let nearly = Replay::new(Some(0.5)).play((235, 0, 0, 0.76), 1);
+        assert_eq!(nearly, Some(Suspension::Throttled));
+        assert_eq!(Replay::new(Some(2.0)).play(SPINNING, 10), None);
     }
 
     #[test]
