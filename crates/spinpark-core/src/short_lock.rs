@@ -20,6 +20,7 @@ const LOOKS: u32 = if cfg!(spinpark_loom) { 0 } else { 32 };
 /// A futex lock for spinpark's own state. It is no site, never allocates, and never calls
 /// `sched_yield`. No caller's code may run while it is held.
 #[derive(Debug, Default)]
+#[repr(C)] // The word shares a cache line with the start of the value.
 pub struct ShortLock<T> {
     word: AtomicU32,
     value: UnsafeCell<T>,

@@ -1,1 +1,3 @@
 //! spinpark's blocking pool, async locks, fs and warm workers for tokio.
+
+pub mod task;

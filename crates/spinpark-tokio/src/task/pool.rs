@@ -1,0 +1,232 @@
+//! A runtime's queue of jobs, and the runners that serve it.
+//!
+//! A runner is a tokio blocking task. That is how the pool has tokio's contract: its context, its
+//! cap on threads, their retirement, shutdown, and paused time. A runner lives only while it runs
+//! jobs or spins for the next one; to "park" is to return the thread to tokio.
+//!
+//! **No stranded job.** Any job may block for ever, so a queued job never counts on a runner that is
+//! inside one. While the queue is not empty, a runner is `spinning` or `starting`. Whoever would
+//! leave it otherwise, by adding a job or by taking one, starts another. So runners start one after
+//! the other for as long as jobs remain, and a burst that one can handle wakes no herd.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, Location, catch_unwind};
+use std::sync::Arc;
+
+use spinpark_core::sys::atomic::AtomicBool;
+use spinpark_core::sys::atomic::Ordering::Relaxed;
+use spinpark_core::{Caller, Kind, ShortLock, Wait, sys};
+
+use super::job::{Host, Job};
+
+/// A runner gives its thread back after this long. At the cap on threads, that is when tokio's other
+/// blocking tasks get their turn; and it is how a busy runner learns of a shutdown.
+const LEASE_NANOS: u64 = 10_000_000;
+
+/// What a hand-off touches comes first, in one cache line.
+#[repr(C, align(128))]
+pub struct Pool {
+    /// Whether the queue holds a job: what the spinning runner watches. Written under the lock.
+    has_jobs: AtomicBool,
+    state: ShortLock<State>,
+    launch: fn(Start),
+}
+
+#[repr(C)]
+struct State {
+    /// The front of the queue.
+    front: Option<Job>,
+    /// A runner will look at the queue before it does anything slow.
+    spinning: bool,
+    /// A runner has been asked for, and has not yet looked.
+    starting: bool,
+    rest: VecDeque<Job>,
+    /// The wait of the last runner that left for want of work. The next job ends it.
+    idle: Option<Wait>,
+}
+
+impl Pool {
+    /// A pool that has `launch` find a thread for each runner.
+    pub fn new(launch: fn(Start)) -> Arc<Pool> {
+        let state = State {
+            front: None,
+            spinning: false,
+            starting: false,
+            rest: VecDeque::new(),
+            idle: None,
+        };
+        Arc::new(Pool {
+            has_jobs: AtomicBool::new(false),
+            state: ShortLock::new(state),
+            launch,
+        })
+    }
+
+    /// Queues `job`. The caller must launch the runner, if one is needed.
+    pub(super) fn submit(self: &Arc<Pool>, job: Job) -> Option<Start> {
+        let mut state = self.state.lock();
+        if state.front.is_none() {
+            state.front = Some(job);
+            self.has_jobs.store(true, Relaxed);
+        } else {
+            state.rest.push_back(job);
+        }
+        let (idle, start) = (state.idle.take(), self.cover(&mut state));
+        drop(state);
+        if let Some(mut idle) = idle {
+            idle.signalled_at(sys::now());
+            idle.finish();
+        }
+        start
+    }
+
+    /// Restores the invariant, by asking for a runner if that takes one.
+    fn cover(self: &Arc<Pool>, state: &mut State) -> Option<Start> {
+        let needed = state.front.is_some() && !state.spinning && !state.starting;
+        state.starting |= needed;
+        needed.then(|| Start(Some(self.clone())))
+    }
+
+    fn take(&self, state: &mut State) -> Option<Job> {
+        let job = state.front.take()?;
+        // Looking first leaves the deque's cache line unwritten.
+        if state.rest.is_empty() {
+            self.has_jobs.store(false, Relaxed);
+        } else {
+            state.front = state.rest.pop_front();
+        }
+        Some(job)
+    }
+}
+
+/// A runner that has been asked for. If it is dropped instead of run, because the runtime is shutting
+/// down or the OS refuses a thread, it cancels the jobs that were counting on it.
+#[must_use]
+pub struct Start(Option<Arc<Pool>>);
+
+impl Start {
+    /// Finds the runner a thread.
+    pub(super) fn launch(self) {
+        if let Some(launch) = self.0.as_ref().map(|pool| pool.launch) {
+            launch(self);
+        }
+    }
+
+    /// Runs jobs on this thread until there is none, or the lease ends.
+    pub fn run(mut self) {
+        if let Some(pool) = self.0.take() {
+            Runner {
+                pool,
+                site: Location::caller(),
+                wait: None,
+                spinning: false,
+            }
+            .run();
+        }
+    }
+}
+
+impl Drop for Start {
+    fn drop(&mut self) {
+        let Some(pool) = self.0.take() else { return };
+        let mut state = pool.state.lock();
+        state.starting = false;
+        pool.has_jobs.store(false, Relaxed);
+        let cancelled = (state.front.take(), std::mem::take(&mut state.rest));
+        drop(state);
+        drop(cancelled);
+    }
+}
+
+struct Runner {
+    pool: Arc<Pool>,
+    /// Where the last job came from. The wait for the next one counts there.
+    site: &'static Location<'static>,
+    /// That wait, once it has begun.
+    wait: Option<Wait>,
+    /// Whether the pool's `spinning` means this runner.
+    spinning: bool,
+}
+
+impl Runner {
+    fn run(mut self) {
+        let lease_end = sys::now() + LEASE_NANOS;
+        let mut next = self.take_job(true);
+        while let Some(job) = next {
+            self.site = job.location;
+            job.run(&mut self);
+            if sys::now() > lease_end {
+                return self.held_up();
+            }
+            self.nearly_done();
+            if let Some(wait) = self.wait.as_mut().filter(|_| self.spinning) {
+                wait.spin(|| self.pool.has_jobs.load(Relaxed).then_some(()));
+            }
+            next = self.take_job(false);
+        }
+    }
+
+    /// Stops being the runner that is starting or spinning, and takes a job if there is one.
+    fn take_job(&mut self, starting: bool) -> Option<Job> {
+        let mut state = self.pool.state.lock();
+        state.starting &= !starting;
+        state.spinning &= !std::mem::take(&mut self.spinning);
+        let job = self.pool.take(&mut state);
+        if job.is_none()
+            && !state.spinning
+            && let Some(mut wait) = self.wait.take()
+        {
+            wait.park();
+            state.idle = Some(wait);
+        }
+        let start = self.pool.cover(&mut state);
+        drop(state);
+        launch_quietly(start);
+        if let Some(wait) = self
+            .wait
+            .take()
+            .filter(|wait| job.is_some() && !wait.elapsed().is_zero())
+        {
+            wait.finish();
+        }
+        job
+    }
+}
+
+impl Host for Runner {
+    fn nearly_done(&mut self) {
+        if self.spinning || self.wait.is_some() {
+            return;
+        }
+        // With jobs in the queue there is no wait, and a runner has been asked for already.
+        if self.pool.has_jobs.load(Relaxed) {
+            return;
+        }
+        let wait = self.wait.insert(Wait::begin(Caller {
+            kind: Kind::PoolIdle,
+            location: self.site,
+        }));
+        if !wait.budget_left().is_zero() {
+            self.spinning = !std::mem::replace(&mut self.pool.state.lock().spinning, true);
+        }
+    }
+
+    fn held_up(&mut self) {
+        self.wait = None;
+        if std::mem::take(&mut self.spinning) {
+            let mut state = self.pool.state.lock();
+            state.spinning = false;
+            let start = self.pool.cover(&mut state);
+            drop(state);
+            launch_quietly(start);
+        }
+    }
+}
+
+/// tokio panics if the OS refuses a thread. The dropped `Start` has then told the queued jobs, and the
+/// runner must go on with its own.
+fn launch_quietly(start: Option<Start>) {
+    if let Some(start) = start {
+        drop(catch_unwind(AssertUnwindSafe(|| start.launch())));
+    }
+}
