@@ -1,0 +1,189 @@
+//! The semaphore's protocol.
+//!
+//! ```text
+//! state: | permits (40 bits) | roused (23 bits) | QUEUED |
+//! ```
+//!
+//! `QUEUED` is set while the line is not empty, and changes only under the queue's lock. *Roused*
+//! counts the waiters that were woken to compete for a permit, and have neither taken one nor gone
+//! back to the line. Linux allows 2²² threads.
+//!
+//! **No lost wake-up.** While `QUEUED` is set, there are no more permits than roused waiters. A
+//! release that would break that rule takes the queue's lock and wakes a waiter for each permit. A
+//! roused waiter leaves the count in the exchange that takes a permit or finds none, and only after
+//! that can it time out. So a timeout never takes a wake-up with it, and a thread that takes and
+//! returns a permit in a loop makes one wake call, and not one for each turn.
+//!
+//! **No starvation.** Newcomers may overtake, but a waiter that is overdue is handed a permit.
+//!
+//! **A waiter may free the semaphore at once.** The write that adds the permits is a release's last
+//! access, and those whom it wakes run only after it.
+
+use std::time::Instant;
+
+use spinpark_core::queue::{Key, Queue, Token};
+use spinpark_core::sys::atomic::AtomicU64;
+use spinpark_core::sys::atomic::Ordering::{Acquire, Relaxed, Release};
+use spinpark_core::{Arm, Caller, Condition, Place};
+
+const QUEUED: u64 = 1;
+const ROUSED: u64 = 2;
+const PERMIT: u64 = 1 << 24;
+
+/// The most permits that the state can hold.
+pub(super) const CAPACITY: u64 = u64::MAX / PERMIT;
+
+/// The waiter is counted as roused, and competes like any newcomer.
+const COMPETE: Token = 0;
+/// The waiter has a permit.
+const HANDED: Token = 1;
+
+fn permits(state: u64) -> u64 {
+    state / PERMIT
+}
+
+fn roused(state: u64) -> u64 {
+    state % PERMIT / ROUSED
+}
+
+/// The permits after `added` more, if they are within `limit`; otherwise the permits as they are.
+#[inline]
+fn checked_total(state: u64, added: u64, limit: u64) -> Result<u64, u64> {
+    let total = permits(state).saturating_add(added);
+    if total <= limit {
+        Ok(total)
+    } else {
+        Err(permits(state))
+    }
+}
+
+pub(super) struct RawSemaphore {
+    /// Permits are taken with Acquire, which pairs with the Release that adds them.
+    state: AtomicU64,
+}
+
+impl RawSemaphore {
+    pub(super) const fn new(permits: u64) -> RawSemaphore {
+        RawSemaphore {
+            state: AtomicU64::new(permits * PERMIT),
+        }
+    }
+
+    fn key(&self) -> Key {
+        Key::of(&self.state)
+    }
+
+    #[inline]
+    pub(super) fn permits(&self) -> u64 {
+        permits(self.state.load(Relaxed))
+    }
+
+    #[inline]
+    pub(super) fn try_acquire(&self) -> bool {
+        self.take(0)
+    }
+
+    /// Takes a permit if there is one, and with it the taker's `share` of the roused count.
+    #[inline]
+    fn take(&self, share: u64) -> bool {
+        let take = |state: u64| state.checked_sub(PERMIT).map(|state| state - share);
+        self.state.fetch_update(Acquire, Relaxed, take).is_ok()
+    }
+
+    /// Waits for a permit after [`Self::try_acquire`] has failed. `false` means a timeout.
+    #[cold]
+    pub(super) fn acquire_slow(&self, caller: Caller, deadline: Option<Instant>) -> bool {
+        let mut taker = Taker {
+            semaphore: self,
+            share: 0,
+        };
+        spinpark_core::wait(&mut taker, caller, deadline).is_some()
+    }
+
+    /// Adds permits, unless that makes more than `limit`: the error is how many there are.
+    #[inline]
+    pub(super) fn release(&self, added: u64, limit: u64) -> Result<(), u64> {
+        let mut state = self.state.load(Relaxed);
+        loop {
+            let total = checked_total(state, added, limit)?;
+            if state & QUEUED != 0 && total > roused(state) {
+                return self.release_and_wake(added, limit);
+            }
+            let next = state + added * PERMIT;
+            match self
+                .state
+                .compare_exchange_weak(state, next, Release, Relaxed)
+            {
+                Ok(_) => return Ok(()),
+                Err(current) => state = current,
+            }
+        }
+    }
+
+    #[cold]
+    fn release_and_wake(&self, added: u64, limit: u64) -> Result<(), u64> {
+        let mut queue = Queue::lock(self.key());
+        if queue.is_empty() {
+            // With the lock held `QUEUED` stays clear, so this does not come back here.
+            return self.release(added, limit);
+        }
+        checked_total(self.state.load(Relaxed), added, limit)?;
+        // The wake-up orders our writes before those of a waiter that is handed its permit.
+        let handed = queue.take_fair_turn() && queue.wake_front(HANDED);
+        let offered = added - u64::from(handed);
+        let woken = (0..offered)
+            .take_while(|_| queue.wake_front(COMPETE))
+            .count() as u64;
+        let emptied = if queue.is_empty() { QUEUED } else { 0 };
+        let change = (offered * PERMIT + woken * ROUSED).wrapping_sub(emptied);
+        self.state.fetch_add(change, Release);
+        Ok(())
+    }
+}
+
+struct Taker<'a> {
+    semaphore: &'a RawSemaphore,
+    /// `ROUSED` while the state counts this waiter, and otherwise zero.
+    share: u64,
+}
+
+impl Condition for Taker<'_> {
+    type Output = ();
+
+    fn key(&self) -> Key {
+        self.semaphore.key()
+    }
+
+    #[inline]
+    fn attempt(&mut self) -> Option<()> {
+        self.semaphore.take(self.share).then_some(())
+    }
+
+    fn arm(&mut self, _: &mut Queue) -> Arm<()> {
+        let share = std::mem::take(&mut self.share);
+        let take_or_join =
+            |state: u64| Some(state.checked_sub(PERMIT).unwrap_or(state | QUEUED) - share);
+        let (Ok(before) | Err(before)) =
+            self.semaphore
+                .state
+                .fetch_update(Acquire, Relaxed, take_or_join);
+        if permits(before) > 0 {
+            return Arm::Ready(());
+        }
+        Arm::Wait(Place {
+            at_front: share != 0,
+            ..Place::default()
+        })
+    }
+
+    fn woken(&mut self, token: Token) -> Option<()> {
+        self.share = ROUSED;
+        (token == HANDED).then_some(())
+    }
+
+    fn cancelled(&mut self, queue: &mut Queue) {
+        if queue.is_empty() {
+            self.semaphore.state.fetch_and(!QUEUED, Relaxed);
+        }
+    }
+}
