@@ -6,7 +6,7 @@ use spinpark_board::field::Field;
 use spinpark_board::row::Primitive;
 use spinpark_board::workloads::monitor::Built;
 use spinpark_board::workloads::{calibration, handoff};
-use spinpark_board::{lock, monitor};
+use spinpark_board::{lock, monitor, pool};
 use spinpark_core::pause::{Pace, YIELD_NANOS};
 use spinpark_core::sys;
 
@@ -17,6 +17,12 @@ pub fn field() -> Field {
         lock!(spinpark::Mutex<u64>, |lock| lock.lock()),
     );
     field.spinpark(Primitive::Condvar, handoff::semaphore::<Built<Monitor>>);
+    field.spinpark(
+        Primitive::Pool,
+        pool!(|job| spinpark::tokio::task::spawn_blocking(job), |handle| {
+            handle.await.unwrap()
+        }),
+    );
     field.spinpark(Primitive::Pacer, calibration::run::<Calibrated>);
     field
 }
