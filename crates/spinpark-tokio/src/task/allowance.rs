@@ -25,7 +25,12 @@ pub(super) struct Round(u32);
 
 #[inline]
 pub(super) fn left() -> Duration {
-    LEFT.get()
+    // A model's executions must not depend on the ones before.
+    if cfg!(spinpark_loom) {
+        PER_ROUND
+    } else {
+        LEFT.get()
+    }
 }
 
 #[inline]
