@@ -6,7 +6,7 @@ use spinpark_board::field::Field;
 use spinpark_board::row::Primitive;
 use spinpark_board::workloads::monitor::Built;
 use spinpark_board::workloads::{calibration, handoff};
-use spinpark_board::{lock, monitor, pool};
+use spinpark_board::{barrier, block_on, lock, monitor, pool};
 use spinpark_core::pause::{Pace, YIELD_NANOS};
 use spinpark_core::sys;
 
@@ -16,6 +16,15 @@ pub fn field() -> Field {
         Primitive::Mutex,
         lock!(spinpark::Mutex<u64>, |lock| lock.lock()),
     );
+    field.spinpark(
+        Primitive::SpinLock,
+        lock!(spinpark::SpinLock<u64>, |lock| lock.lock()),
+    );
+    field.spinpark(Primitive::Semaphore, handoff::semaphore::<Semaphore>);
+    field.spinpark(Primitive::Event, handoff::event::<Event, Countdown>);
+    field.spinpark(Primitive::Countdown, handoff::countdown::<Countdown>);
+    field.spinpark(Primitive::Barrier, barrier!(spinpark::Barrier));
+    field.spinpark(Primitive::BlockOn, block_on!(spinpark::block_on));
     field.spinpark(Primitive::Condvar, handoff::semaphore::<Built<Monitor>>);
     field.spinpark(
         Primitive::Pool,
@@ -28,6 +37,71 @@ pub fn field() -> Field {
 }
 
 monitor!(Monitor, spinpark);
+
+struct Semaphore(spinpark::Semaphore);
+
+impl Default for Semaphore {
+    fn default() -> Self {
+        Self(spinpark::Semaphore::new(0))
+    }
+}
+
+impl handoff::Semaphore for Semaphore {
+    #[inline]
+    fn release(&self) {
+        self.0.add_permits(1);
+    }
+
+    #[inline]
+    fn acquire(&self) {
+        self.0.acquire().forget();
+    }
+}
+
+#[derive(Default)]
+struct Event(spinpark::Event);
+
+impl handoff::Event for Event {
+    #[inline]
+    fn set(&self) {
+        self.0.set();
+    }
+
+    #[inline]
+    fn reset(&self) {
+        self.0.reset();
+    }
+
+    #[inline]
+    fn wait(&self) {
+        self.0.wait();
+    }
+}
+
+struct Countdown(spinpark::Countdown);
+
+impl Default for Countdown {
+    fn default() -> Self {
+        Self(spinpark::Countdown::new(0))
+    }
+}
+
+impl handoff::Countdown for Countdown {
+    #[inline]
+    fn arm(&self, count: usize) {
+        self.0.add(count);
+    }
+
+    #[inline]
+    fn signal(&self) {
+        self.0.signal();
+    }
+
+    #[inline]
+    fn wait(&self) {
+        self.0.wait();
+    }
+}
 
 /// spinpark's calibration, pointed at a simulated pause.
 struct Calibrated;
