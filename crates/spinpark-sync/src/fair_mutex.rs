@@ -1,0 +1,101 @@
+//! The mutex that serves in order of arrival.
+
+use std::time::{Duration, Instant};
+
+use spinpark_core::deadline_after;
+
+use crate::mutex::Order;
+use crate::{GuardMarker, RawMutex};
+
+/// A mutex that serves its waiters in order of arrival. Choose it only when that order matters: each
+/// unlock hands the lock to the next in line, and it stays idle until that thread runs. A plain
+/// [`Mutex`](crate::Mutex) is much faster under contention, and starves nobody either.
+///
+/// It has the API of parking_lot's `FairMutex`. The first waiter spins in its place in the line; the
+/// others sleep.
+///
+/// ```
+/// # use spinpark_sync::FairMutex;
+/// let tickets = FairMutex::new(0);
+/// *tickets.lock() += 1;
+/// assert_eq!(tickets.into_inner(), 1);
+/// ```
+pub type FairMutex<T> = lock_api::Mutex<RawFairMutex, T>;
+
+/// Holds a [`FairMutex`] until it is dropped.
+pub type FairMutexGuard<'a, T> = lock_api::MutexGuard<'a, RawFairMutex, T>;
+
+/// Holds a [`FairMutex`], and gives access to a part of its data.
+pub type MappedFairMutexGuard<'a, T> = lock_api::MappedMutexGuard<'a, RawFairMutex, T>;
+
+/// The lock beneath [`FairMutex`], for use with [`lock_api`].
+#[derive(Debug)]
+pub struct RawFairMutex(RawMutex);
+
+// SAFETY: it is a `RawMutex`.
+unsafe impl lock_api::RawMutex for RawFairMutex {
+    const INIT: RawFairMutex = RawFairMutex(RawMutex::new());
+
+    type Guard = GuardMarker;
+
+    #[inline]
+    #[track_caller]
+    fn lock(&self) -> GuardMarker {
+        self.0.acquire(Order::Arrival, || None);
+        GuardMarker::default()
+    }
+
+    #[inline]
+    fn try_lock(&self) -> Option<GuardMarker> {
+        self.0.try_lock()
+    }
+
+    #[inline]
+    unsafe fn unlock(&self, _: GuardMarker) {
+        // SAFETY: the caller holds the mutex.
+        unsafe { self.0.release_fair() }
+    }
+
+    #[inline]
+    fn is_locked(&self) -> bool {
+        self.0.is_held()
+    }
+}
+
+// SAFETY: it is a `RawMutex`.
+unsafe impl lock_api::RawMutexFair for RawFairMutex {
+    #[inline]
+    unsafe fn unlock_fair(&self, _: GuardMarker) {
+        // SAFETY: the caller holds the mutex.
+        unsafe { self.0.release_fair() }
+    }
+
+    #[inline]
+    #[track_caller]
+    unsafe fn bump(&self, _: &mut GuardMarker) {
+        // SAFETY: the caller holds the mutex.
+        unsafe { self.0.give_way(Order::Arrival) }
+    }
+}
+
+// SAFETY: it is a `RawMutex`.
+unsafe impl lock_api::RawMutexTimed for RawFairMutex {
+    type Duration = Duration;
+    type Instant = Instant;
+
+    #[inline]
+    #[track_caller]
+    fn try_lock_for(&self, timeout: Duration) -> Option<GuardMarker> {
+        self.0
+            .acquire(Order::Arrival, || deadline_after(timeout))
+            .then(GuardMarker::default)
+    }
+
+    #[inline]
+    #[track_caller]
+    fn try_lock_until(&self, deadline: Instant) -> Option<GuardMarker> {
+        self.0
+            .acquire(Order::Arrival, || Some(deadline))
+            .then(GuardMarker::default)
+    }
+}
