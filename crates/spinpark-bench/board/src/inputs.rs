@@ -51,8 +51,11 @@ impl Span {
                     .collect()
             }
         };
-        if matches!(self, Self::Mixed { .. }) {
-            rng.shuffle(&mut values);
+        match self {
+            Self::Mixed { .. } => rng.shuffle(&mut values),
+            // A slow entrant reads only part of the table, so the long run must fall anywhere.
+            Self::Shifting { .. } => values.rotate_left(rng.usize(..TABLE_LEN)),
+            _ => {}
         }
         let asleep = matches!(self, Self::Sleep(_));
         if !asleep {
@@ -229,7 +232,7 @@ mod tests {
                 .filter(|w| (w[0] > 2 * short) != (w[1] > 2 * short))
                 .count()
         };
-        assert_eq!(changes(Span::Shifting { short, long }), 1);
+        assert!(changes(Span::Shifting { short, long }) <= 2);
         assert!(changes(Span::Mixed { short, long }) > 32);
     }
 
