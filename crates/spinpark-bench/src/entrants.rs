@@ -13,6 +13,14 @@ use spinpark_core::sys;
 pub fn field() -> Field {
     let mut field = Field::of_peers(crate::setting::apply);
     field.spinpark(
+        Primitive::FairMutex,
+        lock!(spinpark::FairMutex<u64>, |lock| lock.lock()),
+    );
+    field.spinpark(
+        Primitive::RwLock,
+        lock!(spinpark::RwLock<u64>, |lock| lock.write(), lock.read()),
+    );
+    field.spinpark(
         Primitive::Mutex,
         lock!(spinpark::Mutex<u64>, |lock| lock.lock()),
     );
