@@ -2,7 +2,9 @@
 
 #![forbid(unsafe_code)]
 
+mod calibrate;
 mod config;
+mod demo;
 mod diff;
 mod http;
 mod recommend;
@@ -17,12 +19,10 @@ use clap::Parser;
 
 /// Shows where a service waits, and what spinning does about it.
 #[derive(Parser)]
-#[command(
-    name = "spinpark",
-    version,
-    after_help = "Example:\n  spinpark top 127.0.0.1:9464"
-)]
+#[command(name = "spinpark", version, after_help = "Example:\n  spinpark demo")]
 enum Command {
+    Demo(demo::Args),
+    Calibrate(calibrate::Args),
     Top(top::Args),
     Diff(diff::Args),
     Recommend(recommend::Args),
@@ -32,6 +32,8 @@ enum Command {
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
+        Command::Demo(args) => demo::run(&args),
+        Command::Calibrate(args) => calibrate::run(&args),
         Command::Top(args) => top::run(&args),
         Command::Diff(args) => diff::run(&args),
         Command::Recommend(args) => recommend::run(&args),

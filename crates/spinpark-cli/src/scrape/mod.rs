@@ -78,12 +78,13 @@ impl Scrape {
             let new = self.sites.get(id);
             new.is_none_or(|new| new.counts.waits() >= old.counts.waits())
         };
-        let same_start = match (self.started, earlier.started) {
-            (Some(new), Some(old)) => new == old,
-            _ => true,
-        };
-        let time_ran_back = self.uptime.zip(earlier.uptime).is_some_and(|(a, b)| a < b);
-        same_start && !time_ran_back && earlier.sites.iter().all(kept_counting)
+        let uptimes = self.uptime.zip(earlier.uptime);
+        let time_ran_on = uptimes.is_none_or(|(new, old)| new >= old);
+        match self.started.zip(earlier.started) {
+            Some((new, old)) if new != old => false,
+            Some(_) if uptimes.is_some() => time_ran_on,
+            _ => time_ran_on && earlier.sites.iter().all(kept_counting),
+        }
     }
 
     /// This scrape with its counters and its uptime counted from `earlier`, which it continues.

@@ -1,6 +1,6 @@
 //! From Prometheus text to a [`Scrape`].
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::iter;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -31,6 +31,14 @@ impl Scrape {
             !reader.seen.is_empty(),
             "not a scrape of a spinpark service: it has no spinpark metrics"
         );
+        // A file cut between two lines would otherwise pass for one in which little time was lost.
+        for (id, site) in &reader.scrape.sites {
+            ensure!(
+                site.counts.waits() == 0.0 || reader.timed.contains(id),
+                "{} has waits but no spinpark_wait_seconds_sum; was the scrape cut short?",
+                id.site
+            );
+        }
         Ok(reader.scrape)
     }
 }
@@ -40,6 +48,8 @@ struct Reader {
     scrape: Scrape,
     /// The line on which each series stood.
     seen: HashMap<String, usize>,
+    /// The sites whose total wait was given.
+    timed: BTreeSet<SiteId>,
 }
 
 impl Reader {
@@ -95,7 +105,10 @@ impl Reader {
                     _ => counts.wasted_spin += value,
                 }
             }
-            "spinpark_wait_seconds_sum" => scrape.site(id()?).counts.waited = value,
+            "spinpark_wait_seconds_sum" => {
+                scrape.site(id()?).counts.waited = value;
+                self.timed.insert(id()?);
+            }
             "spinpark_wait_seconds_bucket" => {
                 scrape.site(id()?).counts.buckets.set(label("le")?, value)?;
             }

@@ -1,16 +1,27 @@
 //! The `spinpark` command, run as its users run it.
 
 mod dashboards;
+mod demo;
 mod diff;
+mod live;
+mod prometheus;
 mod recommend;
 mod support;
+mod terminal;
 mod top;
 
 use support::{Files, refusal, stdout};
 
 #[test]
 fn every_command_has_help_with_an_example() {
-    for command in ["top", "diff", "recommend", "config check"] {
+    for command in [
+        "demo",
+        "calibrate",
+        "top",
+        "diff",
+        "recommend",
+        "config check",
+    ] {
         let args: Vec<&str> = command.split(' ').chain(["--help"]).collect();
         let help = stdout(&args);
         let (_, example) = help.split_once("Example").expect(command);

@@ -90,6 +90,10 @@ fn a_bad_file_is_refused_with_its_cause() {
         ("", "no spinpark metrics"),
         ("<html>Sign in</html>", "no spinpark metrics"),
         (cut, "line 11: not a whole Prometheus sample"),
+        (
+            &BEFORE[..BEFORE.rfind("spinpark_wait_seconds_sum").unwrap()],
+            "cut short",
+        ),
         (&format!("{BEFORE}{AFTER}"), "repeats the series on line 5"),
         (&BEFORE.replace(" 8000", " NaN"), "cannot be NaN"),
         ("spinpark_waits_total 1", "no `site` label"),
