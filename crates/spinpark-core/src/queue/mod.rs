@@ -49,6 +49,17 @@ pub struct Waiter {
     pub(crate) since: u64,
 }
 
+impl Waiter {
+    /// The reading of [`sys::now`] from which it has waited for [`FAIR_AFTER`].
+    #[inline]
+    pub fn overdue_at(&self) -> u64 {
+        std::cfg_select! {
+            spinpark_loom => { if sys::model::overdue() { self.since } else { u64::MAX } }
+            _ => { self.since + FAIR_AFTER.as_nanos() as u64 }
+        }
+    }
+}
+
 /// What [`Queue::wake_where`] does with a waiter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Visit {
@@ -141,13 +152,8 @@ impl Queue {
 
     /// Whether the front waiter has waited for [`FAIR_AFTER`] or longer.
     pub fn front_is_overdue(&mut self) -> bool {
-        let Some(front) = self.front() else {
-            return false;
-        };
-        std::cfg_select! {
-            spinpark_loom => { sys::model::overdue() && front.since <= self.now() }
-            _ => { self.now().saturating_sub(front.since) >= FAIR_AFTER.as_nanos() as u64 }
-        }
+        self.front()
+            .is_some_and(|front| front.overdue_at() <= self.now())
     }
 
     /// Whether to hand the lock straight to the front waiter: it is overdue, and the last such turn
@@ -187,7 +193,8 @@ impl Queue {
         self.bucket.lines.first(self.key)
     }
 
-    fn now(&mut self) -> u64 {
+    /// [`sys::now`], read once for as long as the lock is held.
+    pub fn now(&mut self) -> u64 {
         *self.now.get_or_insert_with(sys::now)
     }
 
