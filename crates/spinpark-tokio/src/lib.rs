@@ -1,3 +1,4 @@
 //! spinpark's blocking pool, async locks, fs and warm workers for tokio.
 
+pub mod sync;
 pub mod task;

@@ -1,0 +1,272 @@
+//! One request for permits, by a task or by a thread.
+
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll, ready};
+
+use pin_project_lite::pin_project;
+use spinpark_core::queue::{Key, Queue, Token};
+use spinpark_core::sys::atomic::Ordering::Relaxed;
+use spinpark_core::{Arm, Caller, Condition, Kind, Place, Waiting};
+use tokio::sync::TryAcquireError;
+use tokio::task::coop;
+
+use super::desk::{Admission, Call, Desk, Request, Standing};
+use super::hints::Holders;
+use super::promises::BatchNumber;
+use super::{Closed, Engine, Order, check_count, less};
+
+impl Engine {
+    /// Takes `want` permits in a task.
+    #[inline]
+    pub(in crate::sync) fn acquire(&self, want: u32, caller: Caller) -> Acquire<'_> {
+        Acquire {
+            waiting: Waiting::new(Taker::new(self, want, caller), caller),
+        }
+    }
+
+    /// Takes `want` permits on a thread. Panics on one that is driving a runtime.
+    #[track_caller]
+    pub(in crate::sync) fn acquire_blocking(&self, want: u32, kind: Kind) -> Result<(), Closed> {
+        // tokio does not say whether a thread may block, other than by this panic.
+        drop(tokio::sync::Mutex::const_new(()).blocking_lock());
+        let caller = Caller::here(kind);
+        let mut taker = Taker::new(self, want, caller);
+        let result = taker
+            .attempt()
+            .or_else(|| spinpark_core::wait(&mut taker, caller, None));
+        result.expect("a wait without a deadline does not time out")?;
+        taker.has = Has::Nothing;
+        Ok(())
+    }
+}
+
+/// What a [`Taker`] has to give back if it is dropped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Has {
+    Nothing,
+    Promise(BatchNumber),
+    Permits,
+}
+
+/// What became of the last poll that left a task in the line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Joined {
+    /// It was in the line already.
+    Earlier,
+    Alone,
+    BehindOthers,
+}
+
+struct Taker<'a> {
+    engine: &'a Engine,
+    request: Request,
+    holders: Holders,
+    standing: Standing,
+    has: Has,
+    joined: Joined,
+}
+
+impl<'a> Taker<'a> {
+    #[inline]
+    #[track_caller]
+    fn new(engine: &'a Engine, want: u32, caller: Caller) -> Taker<'a> {
+        check_count(want as usize);
+        Taker {
+            engine,
+            request: Request {
+                want,
+                insists: engine.order == Order::Fifo,
+            },
+            holders: match caller.kind {
+                Kind::AsyncMutexLock | Kind::AsyncRwLockRead => Holders::One,
+                _ => Holders::Several,
+            },
+            standing: Standing::Newcomer,
+            has: Has::Nothing,
+            joined: Joined::Earlier,
+        }
+    }
+
+    #[inline]
+    fn held_elsewhere(&self) -> bool {
+        self.engine.hints.held_elsewhere(self.holders)
+    }
+
+    /// Gives back what it has, and has `next` in its place. That is noted first, because giving back
+    /// calls wakers, which may panic.
+    #[inline]
+    fn exchange(&mut self, next: Has) {
+        let had = std::mem::replace(&mut self.has, next);
+        if had != Has::Nothing {
+            self.give_back(had);
+        }
+    }
+
+    #[inline(never)]
+    fn give_back(&self, had: Has) {
+        match had {
+            Has::Nothing => {}
+            Has::Permits => self.engine.release(self.request.want as usize),
+            Has::Promise(batch) => self.engine.at_desk(|desk| {
+                desk.take_back(self.request.want, batch);
+                desk.settle();
+            }),
+        }
+    }
+
+    /// Permits that were taken on a waiter's behalf count only if the semaphore is still open.
+    fn accept(&mut self) -> Result<(), Closed> {
+        if self.engine.is_closed() {
+            self.exchange(Has::Nothing);
+            return Err(Closed);
+        }
+        self.engine.hints.note_turn();
+        Ok(())
+    }
+
+    /// Whether a task that has used up its cooperative budget should yield before it asks. Otherwise
+    /// it would yield with the lock in hand. It does ask if that only means joining the line.
+    #[cold]
+    fn yields_first(&self) -> bool {
+        let is_free = less(self.engine.state.load(Relaxed), self.request.want).is_some();
+        self.engine.order == Order::Overtaking && (is_free || self.held_elsewhere())
+    }
+
+    /// Called when a poll leaves the task in the line. If its permits are free but promised to a
+    /// future that is never polled again, no release is coming to wake it. So the first in the line,
+    /// and any that is polled anyway, keeps yielding until that promise is returned or has lapsed.
+    #[cold]
+    fn watch_promises(&mut self, context: &mut Context<'_>) {
+        let joined = std::mem::replace(&mut self.joined, Joined::Earlier);
+        // The models show that waiters who are polled need no such help.
+        if joined != Joined::BehindOthers
+            && self.engine.review(self.request.want)
+            && !cfg!(spinpark_loom)
+        {
+            let _ = pin!(tokio::task::yield_now()).poll(context);
+        }
+    }
+}
+
+impl Condition for Taker<'_> {
+    type Output = Result<(), Closed>;
+
+    #[inline]
+    fn key(&self) -> Key {
+        self.engine.key()
+    }
+
+    #[inline]
+    fn attempt(&mut self) -> Option<Self::Output> {
+        let has_turn = self.standing != Standing::Newcomer;
+        match self.engine.take(self.request.want, has_turn) {
+            Ok(()) => {
+                self.exchange(Has::Permits);
+                Some(Ok(()))
+            }
+            Err(TryAcquireError::Closed) => Some(Err(Closed)),
+            Err(TryAcquireError::NoPermits) => None,
+        }
+    }
+
+    fn arm(&mut self, queue: &mut Queue) -> Arm<Self::Output> {
+        // SAFETY: the wait loop has locked the queue of `self.key()`.
+        let mut desk = unsafe { Desk::new(self.engine, queue) };
+        if let Has::Promise(batch) = std::mem::replace(&mut self.has, Has::Nothing) {
+            // It is alive, but too slow for promises: another would lapse too.
+            self.request.insists |= !desk.take_back(self.request.want, batch);
+        }
+        match desk.admit(self.request, self.standing) {
+            Admission::Closed => Arm::Ready(Err(Closed)),
+            Admission::Taken => {
+                self.has = Has::Permits;
+                self.engine.hints.note_turn();
+                Arm::Ready(Ok(()))
+            }
+            Admission::Wait { place, alone } => {
+                self.joined = if alone {
+                    Joined::Alone
+                } else {
+                    Joined::BehindOthers
+                };
+                let spin = alone && self.engine.order == Order::Fifo && self.held_elsewhere();
+                Arm::Wait(Place { spin, ..place })
+            }
+        }
+    }
+
+    fn woken(&mut self, token: Token) -> Option<Self::Output> {
+        self.abandoned(token);
+        (self.has == Has::Permits).then(|| self.accept())
+    }
+
+    fn cancelled(&mut self, queue: &mut Queue) {
+        // SAFETY: the wait loop has locked the queue of `self.key()`.
+        unsafe { Desk::new(self.engine, queue) }.settle();
+    }
+
+    /// Notes what came with the wake-up, for the drop to give back.
+    fn abandoned(&mut self, token: Token) {
+        let (has, overdue) = match Call::of(token) {
+            Call::Look => (Has::Nothing, true),
+            Call::Handed => (Has::Permits, true),
+            Call::Promised { batch, overdue } => (Has::Promise(batch), overdue),
+        };
+        (self.has, self.standing) = (has, Standing::Called { overdue });
+    }
+
+    #[inline]
+    fn may_spin(&self) -> bool {
+        let engine = self.engine;
+        let barred = self.standing == Standing::Newcomer
+            && engine.bars(engine.state.load(Relaxed), self.request.want);
+        engine.order == Order::Overtaking && !barred && self.held_elsewhere()
+    }
+
+    /// A waiter that has been called has been patient enough.
+    #[inline]
+    fn turns(&self) -> Option<u16> {
+        (self.standing == Standing::Newcomer).then(|| self.engine.hints.turns())
+    }
+}
+
+impl Drop for Taker<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.exchange(Has::Nothing);
+    }
+}
+
+pin_project! {
+    /// The future of [`Engine::acquire`]. It charges tokio's cooperative budget when it succeeds.
+    pub(in crate::sync) struct Acquire<'a> {
+        #[pin]
+        waiting: Waiting<Taker<'a>>,
+    }
+}
+
+impl Future for Acquire<'_> {
+    type Output = Result<(), Closed>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let mut waiting = self.project().waiting;
+        if waiting.condition().has == Has::Permits {
+            waiting.as_mut().condition_mut().accept()?;
+        } else if coop::has_budget_remaining() || !waiting.condition().yields_first() {
+            let Poll::Ready(result) = waiting.as_mut().poll(context) else {
+                waiting.condition_mut().watch_promises(context);
+                return Poll::Pending;
+            };
+            result?;
+        }
+        // This is pending if the task chose to yield first, so past it the permits are ours.
+        ready!(coop::poll_proceed(context)).made_progress();
+        let had = std::mem::replace(&mut waiting.condition_mut().has, Has::Nothing);
+        assert!(
+            had == Has::Permits,
+            "tokio's budget came back within a poll"
+        );
+        Poll::Ready(Ok(()))
+    }
+}
