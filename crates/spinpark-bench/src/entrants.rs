@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use spinpark::tokio::sync;
 use spinpark_board::field::Field;
 use spinpark_board::row::Primitive;
 use spinpark_board::workloads::monitor::Built;
 use spinpark_board::workloads::{calibration, handoff};
-use spinpark_board::{barrier, block_on, lock, monitor, pool};
+use spinpark_board::{async_lock, barrier, block_on, lock, monitor, pool};
 use spinpark_core::pause::{Pace, YIELD_NANOS};
 use spinpark_core::sys;
 
@@ -39,6 +40,18 @@ pub fn field() -> Field {
         pool!(|job| spinpark::tokio::task::spawn_blocking(job), |handle| {
             handle.await.unwrap()
         }),
+    );
+    field.spinpark(
+        Primitive::AsyncMutex,
+        async_lock!(sync::Mutex<()>, |_| (), lock),
+    );
+    field.spinpark(
+        Primitive::AsyncRwLock,
+        async_lock!(sync::RwLock<()>, |_| (), read, write),
+    );
+    field.spinpark(
+        Primitive::AsyncSemaphore,
+        async_lock!(sync::Semaphore, |permits| permits, acquire),
     );
     field.spinpark(Primitive::Pacer, calibration::run::<Calibrated>);
     field
