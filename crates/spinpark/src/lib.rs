@@ -1,5 +1,7 @@
 //! Locks, channels and a blocking pool that spin, then park, and tune themselves for each call site.
 
+#[doc(inline)]
+pub use spinpark_channel as channel;
 pub use spinpark_core::{SpinWait, yield_normalized};
 pub use spinpark_sync::*;
 #[cfg(feature = "tuner")]

@@ -1,0 +1,197 @@
+//! The messages of a channel whose capacity is not zero.
+//!
+//! Senders take turns at the ring's writer under one lock, and receivers at its reader under
+//! another. Neither side takes the other's lock to move a message. A send takes effect with a single
+//! store to its slot, so there is no half-sent message for a receiver to wait behind, and `try_recv`
+//! finds every message whose send has returned.
+//!
+//! A small capacity is one ring of just that length. Any other channel starts with a short ring and
+//! chains longer ones as it needs them. The reader frees each as it leaves, so one remains after a
+//! burst.
+//!
+//! Each side counts its messages, *after* the store to the slot. The counts give the length, and the
+//! last look before a sleep. A count that lags cannot make a waiter spin on a slot that is not ready,
+//! and its owner has yet to notify.
+
+use spinpark_core::sys::atomic::AtomicU64;
+use spinpark_core::sys::atomic::Ordering::{Acquire, Relaxed, Release};
+use spinpark_sync::Mutex;
+
+use crate::lines::{Lane, Lines};
+use crate::ring::{Reader, SlotWatch, Writer, ring, slot_size};
+use crate::{TryRecvError, TrySendError};
+
+/// The size of a chain's first ring, and of the longest ring.
+const FIRST_RING_BYTES: usize = 512;
+const LONGEST_RING_BYTES: usize = 64 * 1024;
+
+/// How many messages fit in `bytes`; in a model, few enough to reach every seal.
+const fn slots_in<T>(bytes: usize) -> usize {
+    let slots = bytes / slot_size::<T>();
+    match slots {
+        _ if cfg!(spinpark_loom) => 1 + (bytes > FIRST_RING_BYTES) as usize,
+        0 => 1,
+        _ => slots,
+    }
+}
+
+/// What one side writes, on cache lines of its own.
+#[repr(align(128))]
+struct Side<C> {
+    cursor: Mutex<C>,
+    /// The messages that have passed. Written under the lock.
+    count: AtomicU64,
+}
+
+impl<C> Side<C> {
+    fn new(cursor: C) -> Side<C> {
+        Side {
+            cursor: Mutex::new(cursor),
+            count: AtomicU64::new(0),
+        }
+    }
+
+    #[inline]
+    fn count_one(&self) {
+        // Release: pairs with `count`, so that whoever sees the count finds the slot changed.
+        self.count.store(self.count.load(Relaxed) + 1, Release);
+    }
+
+    #[inline]
+    fn count(&self) -> u64 {
+        self.count.load(Acquire)
+    }
+}
+
+struct Tail<T> {
+    writer: Writer<T>,
+    /// The count up to which a chain is known to have room.
+    allowance: u64,
+}
+
+pub(crate) struct Buffer<T> {
+    tail: Side<Tail<T>>,
+    head: Side<Reader<T>>,
+    capacity: usize,
+}
+
+/// What a spinning waiter polls between its tries.
+pub(crate) enum Watch<T> {
+    Slot(SlotWatch<T>),
+    /// The counts, for room in a chain.
+    Counts,
+}
+
+impl<T> Buffer<T> {
+    const LONGEST_RING: usize = slots_in::<T>(LONGEST_RING_BYTES);
+
+    pub(crate) fn new(capacity: usize) -> Buffer<T> {
+        let (len, allowance) = if capacity <= Self::LONGEST_RING {
+            (capacity, u64::MAX)
+        } else {
+            (slots_in::<T>(FIRST_RING_BYTES), capacity as u64)
+        };
+        let (writer, reader) = ring(len);
+        Buffer {
+            tail: Side::new(Tail { writer, allowance }),
+            head: Side::new(reader),
+            capacity,
+        }
+    }
+
+    /// Sends if there is room. If there is none, it sets `watch`.
+    #[inline]
+    pub(crate) fn push(
+        &self,
+        lines: &Lines,
+        mut message: T,
+        watch: Option<&mut Option<Watch<T>>>,
+    ) -> Result<(), TrySendError<T>> {
+        let mut tail = self.tail.cursor.lock();
+        // Under the lock, so that `await_senders` leaves no message behind.
+        if lines.is_closed() {
+            return Err(TrySendError::Disconnected(message));
+        }
+        let sent = self.tail.count.load(Relaxed);
+        if sent >= tail.allowance {
+            tail.allowance = self.head.count().saturating_add(self.capacity as u64);
+            if sent >= tail.allowance {
+                if let Some(watch) = watch {
+                    *watch = Some(Watch::Counts);
+                }
+                return Err(TrySendError::Full(message));
+            }
+        }
+        while let Err(refused) = tail.writer.write(message) {
+            if self.capacity <= Self::LONGEST_RING {
+                if let Some(watch) = watch {
+                    *watch = Some(Watch::Slot(tail.writer.watch()));
+                }
+                return Err(TrySendError::Full(refused));
+            }
+            tail.writer.grow(Self::LONGEST_RING);
+            message = refused;
+        }
+        self.tail.count_one();
+        drop(tail);
+        lines.notify(Lane::Receivers);
+        Ok(())
+    }
+
+    /// Receives if there is a message. If there is none, it sets `watch`.
+    #[inline]
+    pub(crate) fn pop(
+        &self,
+        lines: &Lines,
+        watch: Option<&mut Option<Watch<T>>>,
+    ) -> Result<T, TryRecvError> {
+        let mut reader = self.head.cursor.lock();
+        // Before the read, since the last message may come just ahead of the close.
+        let closed = lines.is_closed();
+        let Some(message) = reader.read() else {
+            if closed {
+                return Err(TryRecvError::Disconnected);
+            }
+            if let Some(watch) = watch {
+                *watch = Some(Watch::Slot(reader.watch()));
+            }
+            return Err(TryRecvError::Empty);
+        };
+        self.head.count_one();
+        drop(reader);
+        // No sender of an unbounded channel waits, which saves the fence.
+        if self.capacity != usize::MAX {
+            lines.notify(Lane::Senders);
+        }
+        Ok(message)
+    }
+
+    /// Whether another try may succeed, after one that set `watch`.
+    #[inline]
+    pub(crate) fn is_worth_a_try(&self, lines: &Lines, watch: Option<&Watch<T>>) -> bool {
+        let changed = match watch {
+            None => true,
+            Some(Watch::Slot(slot)) => slot.has_changed(),
+            Some(Watch::Counts) => self.has_room(),
+        };
+        changed || lines.is_closed()
+    }
+
+    /// The number of messages. Traffic during the call can only raise it.
+    pub(crate) fn len(&self) -> usize {
+        let received = self.head.count();
+        self.tail
+            .count()
+            .saturating_sub(received)
+            .min(self.capacity as u64) as usize
+    }
+
+    pub(crate) fn has_room(&self) -> bool {
+        self.len() < self.capacity
+    }
+
+    /// After the close, waits for a send that may have missed it.
+    pub(crate) fn await_senders(&self) {
+        drop(self.tail.cursor.lock());
+    }
+}

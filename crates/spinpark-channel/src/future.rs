@@ -1,0 +1,78 @@
+//! The futures of a send and of a receive.
+
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use pin_project_lite::pin_project;
+use spinpark_core::{Caller, Waiting};
+
+use crate::lines::Role;
+use crate::receiving::Receiving;
+use crate::sending::Sending;
+use crate::{Receiver, RecvError, SendError, Sender, drive};
+
+pin_project! {
+    /// The future of [`Sender::send_async`].
+    #[must_use = "futures do nothing unless polled"]
+    pub struct SendFuture<'a, T> {
+        #[pin]
+        waiting: Waiting<Sending<&'a Sender<T>, T>>,
+    }
+}
+
+impl<'a, T> SendFuture<'a, T> {
+    pub(crate) fn new(sender: &'a Sender<T>, message: T, caller: Caller) -> Self {
+        let sending = Sending::new(sender, Some(message), Role::Future);
+        SendFuture {
+            waiting: Waiting::new(sending, caller),
+        }
+    }
+}
+
+impl<T> Future for SendFuture<'_, T> {
+    type Output = Result<(), SendError<T>>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        drive::poll(self.project().waiting, context)
+    }
+}
+
+impl<T> fmt::Debug for SendFuture<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SendFuture").finish_non_exhaustive()
+    }
+}
+
+pin_project! {
+    /// The future of [`Receiver::recv_async`].
+    #[must_use = "futures do nothing unless polled"]
+    pub struct RecvFuture<'a, T> {
+        #[pin]
+        waiting: Waiting<Receiving<&'a Receiver<T>, T>>,
+    }
+}
+
+impl<'a, T> RecvFuture<'a, T> {
+    pub(crate) fn new(receiver: &'a Receiver<T>, caller: Caller) -> Self {
+        RecvFuture {
+            waiting: Waiting::new(Receiving::new(receiver, Role::Future), caller),
+        }
+    }
+}
+
+impl<T> Future for RecvFuture<'_, T> {
+    type Output = Result<T, RecvError>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        drive::poll(self.project().waiting, context)
+    }
+}
+
+impl<T> fmt::Debug for RecvFuture<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RecvFuture").finish_non_exhaustive()
+    }
+}

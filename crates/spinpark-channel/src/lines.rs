@@ -1,0 +1,227 @@
+//! Who sleeps on a channel, and whether it is closed.
+//!
+//! ```text
+//! state: | CLOSED | Offers | Senders | Receivers |
+//! ```
+//!
+//! A lane's flag says that its line may hold a waiter, and changes only under the queue's lock.
+//!
+//! **No lost wake-up.** A waiter sets its flag, fences, and takes a last look. A notifier makes its
+//! change, fences, and reads the flag. One of the two sees the other's write.
+//!
+//! **One wake-up for each message or free slot.** The woken waiter tries again, and if a newcomer
+//! was faster, returns to the front. A future that is dropped passes its wake-up on. A stream or a
+//! sink gives no sign when its task loses interest, so a wake-up that reaches one also goes on to
+//! the next waiter.
+//!
+//! Closing empties every line, and nobody joins one afterwards. So not even a leaked future is left
+//! in the queue when the channel is freed.
+
+use std::cell::Cell;
+use std::sync::atomic::AtomicBool as Hint;
+
+use spinpark_core::queue::{Key, Queue, Token, Visit, Waiter};
+use spinpark_core::sys::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use spinpark_core::sys::atomic::{AtomicU32, fence};
+use spinpark_core::{Arm, Place};
+
+const CLOSED: u32 = 8;
+
+/// The `want` of a stream or a sink that holds no ticket.
+const FICKLE: u64 = u64::MAX;
+
+thread_local! {
+    /// Whether this thread has woken a task since one of its own last went to sleep on a channel.
+    static WOKE_A_TASK: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Tells live threads apart. Every wake-up carries the waker's.
+fn this_thread() -> Token {
+    WOKE_A_TASK.with(|local| std::ptr::from_ref(local).addr() as Token)
+}
+
+fn wake(waiter: Waiter) -> Visit {
+    if waiter.is_task {
+        WOKE_A_TASK.set(true);
+    }
+    Visit::Wake(this_thread())
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Lane {
+    /// Those who wait for a message.
+    Receivers,
+    /// Those who wait for room.
+    Senders,
+    /// At zero capacity, threads that wait for their message to be taken.
+    Offers,
+}
+
+impl Lane {
+    #[inline]
+    fn flag(self) -> u32 {
+        1 << self as u32
+    }
+}
+
+/// What kind of caller waits.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Thread,
+    Future,
+    /// A stream or a sink.
+    Adapter,
+}
+
+/// One waiter's standing with the lines.
+pub(crate) struct Standing {
+    pub(crate) role: Role,
+    /// At zero capacity, the number by which it is woken.
+    pub(crate) ticket: Option<u64>,
+    /// Whether it has been woken in this wait, and so has earned the front of the line.
+    pub(crate) woken: bool,
+}
+
+impl Standing {
+    pub(crate) fn new(role: Role) -> Standing {
+        Standing {
+            role,
+            ticket: None,
+            woken: false,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Lines {
+    state: AtomicU32,
+    /// For each lane, whether its last woken task was woken by a thread other than the one that then
+    /// polled it. Either error costs only time.
+    woken_from_afar: [Hint; 3],
+}
+
+impl Lines {
+    pub(crate) fn key(&self, lane: Lane) -> Key {
+        Key::of(&self.state).lane(lane as u8)
+    }
+
+    /// Whether all senders or all receivers are gone.
+    #[inline]
+    pub(crate) fn is_closed(&self) -> bool {
+        // Acquire: pairs with `close`, to show every message that was sent before it.
+        self.state.load(Acquire) & CLOSED != 0
+    }
+
+    /// Closes the channel, and wakes everybody.
+    pub(crate) fn close(&self) {
+        // A waiter's flag is in the same word, so either it sees this or this sees it.
+        if self.state.fetch_or(CLOSED, Release) & !CLOSED == 0 {
+            return;
+        }
+        let mut queue = Queue::lock(self.key(Lane::Receivers));
+        for lane in [Lane::Receivers, Lane::Senders, Lane::Offers] {
+            queue.switch_lane(lane as u8).wake_where(wake);
+            self.tidy(lane, &queue);
+        }
+    }
+
+    /// Wakes a waiter for one message or one free slot.
+    #[inline]
+    pub(crate) fn notify(&self, lane: Lane) {
+        if self.has_waiters(lane) {
+            self.wake_next(lane);
+        }
+    }
+
+    /// Wakes the holder of `ticket`, if it sleeps.
+    pub(crate) fn notify_ticket(&self, lane: Lane, ticket: u64) {
+        if self.has_waiters(lane) {
+            self.wake_until(lane, |want| want == ticket);
+        }
+    }
+
+    #[inline]
+    fn has_waiters(&self, lane: Lane) -> bool {
+        // Pairs with the fence in `arm`.
+        fence(SeqCst);
+        self.state.load(Relaxed) & lane.flag() != 0
+    }
+
+    #[cold]
+    fn wake_next(&self, lane: Lane) {
+        self.wake_until(lane, |want| want != FICKLE);
+    }
+
+    /// Wakes the first waiter whose `want` makes it the `last`, and the fickle ones ahead of it.
+    fn wake_until(&self, lane: Lane, last: impl Fn(u64) -> bool) {
+        let mut queue = Queue::lock(self.key(lane));
+        let mut done = false;
+        queue.wake_where(|waiter| {
+            if done {
+                return Visit::Stop;
+            }
+            done = last(waiter.want);
+            if done || waiter.want == FICKLE {
+                wake(waiter)
+            } else {
+                Visit::Skip
+            }
+        });
+        self.tidy(lane, &queue);
+    }
+
+    /// Clears the lane's flag if its line is empty.
+    pub(crate) fn tidy(&self, lane: Lane, queue: &Queue) {
+        if queue.is_empty() {
+            self.state.fetch_and(!lane.flag(), Relaxed);
+        }
+    }
+
+    /// Takes a waiter's last look. `Ready(None)` tells it to try again: the channel is closed or
+    /// `ready`, but a message cannot be moved while the queue is locked.
+    pub(crate) fn arm<T>(
+        &self,
+        lane: Lane,
+        queue: &Queue,
+        standing: &Standing,
+        ready: impl FnOnce() -> bool,
+    ) -> Arm<Option<T>> {
+        let closed = self.state.fetch_or(lane.flag(), Relaxed) & CLOSED != 0;
+        // Pairs with the fence in `has_waiters`.
+        fence(SeqCst);
+        if closed || ready() {
+            self.tidy(lane, queue);
+            return Arm::Ready(None);
+        }
+        if standing.role != Role::Thread {
+            WOKE_A_TASK.set(false);
+        }
+        let plain = if standing.role == Role::Adapter {
+            FICKLE
+        } else {
+            0
+        };
+        Arm::Wait(Place {
+            want: standing.ticket.unwrap_or(plain),
+            at_front: standing.woken,
+            spin: false,
+        })
+    }
+
+    /// Notes that a waiter was woken with `token`.
+    pub(crate) fn woken(&self, lane: Lane, standing: &mut Standing, token: Token) {
+        standing.woken = true;
+        let (hint, afar) = (&self.woken_from_afar[lane as usize], token != this_thread());
+        if standing.role != Role::Thread && hint.load(Relaxed) != afar {
+            hint.store(afar, Relaxed);
+        }
+    }
+
+    /// Whether the other side can be running while this waiter spins. A task's peer may need the
+    /// very thread that the task would spin on.
+    #[inline]
+    pub(crate) fn may_spin(&self, lane: Lane, role: Role) -> bool {
+        role == Role::Thread
+            || self.woken_from_afar[lane as usize].load(Relaxed) && !WOKE_A_TASK.get()
+    }
+}

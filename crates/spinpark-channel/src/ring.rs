@@ -1,0 +1,239 @@
+//! A ring of slots, and a place in one.
+//!
+//! Each slot has a stamp that counts its changes: even while it is empty, odd while it is full. One
+//! cursor fills the slots in order and one empties them, and the stamp passes each slot between the
+//! two. A message and the news of it share a cache line, so a hand-off moves that line alone.
+//!
+//! A full ring can be *sealed* with a successor. The writer moves on at once, and the reader follows
+//! when it has emptied the ring.
+
+use std::alloc::{self, Layout};
+use std::mem::MaybeUninit;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use spinpark_core::sys::UnsafeCell;
+use spinpark_core::sys::atomic::Ordering::{Acquire, Relaxed, Release};
+use spinpark_core::sys::atomic::{AtomicBool, AtomicU32};
+
+/// The slots start on a cache line and end on one, so that they share none with other data.
+const LINE: usize = 64;
+
+struct Slot<T> {
+    stamp: AtomicU32,
+    /// The writer's while the stamp is even, and the reader's while it is odd.
+    message: UnsafeCell<MaybeUninit<T>>,
+}
+
+/// The bytes that a ring takes for each message.
+pub(crate) const fn slot_size<T>() -> usize {
+    size_of::<Slot<T>>()
+}
+
+/// Dropping a ring drops no messages: its reader must have taken them.
+struct Ring<T> {
+    slots: NonNull<[Slot<T>]>,
+    sealed: AtomicBool,
+    /// The writer's until the ring is sealed, and then the reader's.
+    next: UnsafeCell<Option<Arc<Ring<T>>>>,
+}
+
+// SAFETY: the ring owns its slots, and only moves messages from one thread to another.
+unsafe impl<T: Send> Send for Ring<T> {}
+// SAFETY: each cell has one owner at a time, as its field says.
+unsafe impl<T: Send> Sync for Ring<T> {}
+
+impl<T> Ring<T> {
+    fn layout(len: usize) -> Layout {
+        Layout::array::<Slot<T>>(len)
+            .and_then(|layout| layout.align_to(LINE))
+            .expect("the messages are too large for a channel")
+            .pad_to_align()
+    }
+
+    fn new(len: usize) -> Arc<Ring<T>> {
+        assert!(len > 0);
+        let layout = Self::layout(len);
+        // SAFETY: a slot holds a stamp, so the size is not zero.
+        let first = NonNull::new(unsafe { alloc::alloc(layout) })
+            .unwrap_or_else(|| alloc::handle_alloc_error(layout))
+            .cast::<Slot<T>>();
+        for index in 0..len {
+            // SAFETY: the allocation has room for `len` slots.
+            unsafe {
+                first.add(index).write(Slot {
+                    stamp: AtomicU32::new(0),
+                    message: UnsafeCell::new(MaybeUninit::uninit()),
+                });
+            }
+        }
+        Arc::new(Ring {
+            slots: NonNull::slice_from_raw_parts(first, len),
+            sealed: AtomicBool::new(false),
+            next: UnsafeCell::new(None),
+        })
+    }
+}
+
+impl<T> Drop for Ring<T> {
+    fn drop(&mut self) {
+        // SAFETY: `new` made the slots with this layout, and no cursor is left to reach them.
+        unsafe {
+            self.slots.drop_in_place();
+            alloc::dealloc(self.slots.as_ptr().cast(), Self::layout(self.slots.len()));
+        }
+    }
+}
+
+/// A place in a ring, which it keeps alive.
+struct Cursor<T> {
+    ring: Arc<Ring<T>>,
+    /// A copy of the ring's, which shares its line with a reference count.
+    slots: NonNull<[Slot<T>]>,
+    index: usize,
+}
+
+// SAFETY: `slots` stands for the ring that `ring` holds, which is `Send` and `Sync`.
+unsafe impl<T: Send> Send for Cursor<T> {}
+// SAFETY: as for `Send`.
+unsafe impl<T: Send> Sync for Cursor<T> {}
+
+impl<T> Cursor<T> {
+    fn new(ring: Arc<Ring<T>>) -> Cursor<T> {
+        Cursor {
+            slots: ring.slots,
+            ring,
+            index: 0,
+        }
+    }
+
+    #[inline]
+    fn slot(&self) -> &Slot<T> {
+        // SAFETY: `ring` keeps the slots alive, and `pass` keeps the index in range.
+        unsafe { self.slots.cast::<Slot<T>>().add(self.index).as_ref() }
+    }
+
+    /// The slot's stamp, if it shows the slot to be `full`, or else empty.
+    #[inline]
+    fn stamp_if(&self, full: bool) -> Option<u32> {
+        // Acquire: pairs with the other cursor's `pass`.
+        let stamp = self.slot().stamp.load(Acquire);
+        (stamp % 2 == u32::from(full)).then_some(stamp)
+    }
+
+    /// Gives the slot, whose stamp is `stamp`, to the other cursor, and moves to the next.
+    #[inline]
+    fn pass(&mut self, stamp: u32) {
+        self.slot().stamp.store(stamp.wrapping_add(1), Release);
+        self.index = if self.index + 1 == self.slots.len() {
+            0
+        } else {
+            self.index + 1
+        };
+    }
+
+    /// Watches a slot that has been found not to be `full`, or else not empty.
+    fn watch(&self, full: bool) -> SlotWatch<T> {
+        let stamp = self.slot().stamp.load(Relaxed);
+        SlotWatch {
+            // If the awaited change has just come, this is the stamp before it.
+            seen: stamp.wrapping_sub(u32::from(stamp % 2 == u32::from(full))),
+            at: Cursor {
+                ring: self.ring.clone(),
+                ..*self
+            },
+        }
+    }
+}
+
+/// The only writer and the only reader of a new ring of `len` slots.
+pub(crate) fn ring<T>(len: usize) -> (Writer<T>, Reader<T>) {
+    let ring = Ring::new(len);
+    (Writer(Cursor::new(ring.clone())), Reader(Cursor::new(ring)))
+}
+
+pub(crate) struct Writer<T>(Cursor<T>);
+
+impl<T> Writer<T> {
+    /// Puts `message` in the next slot, unless the ring is full.
+    #[inline]
+    pub(crate) fn write(&mut self, message: T) -> Result<(), T> {
+        let Some(stamp) = self.0.stamp_if(false) else {
+            return Err(message);
+        };
+        // SAFETY: the stamp is even, and this is the only writer.
+        self.0
+            .slot()
+            .message
+            .with_mut(|slot| unsafe { slot.cast::<T>().write(message) });
+        self.0.pass(stamp);
+        Ok(())
+    }
+
+    /// Seals the ring, and moves to one that is twice as long, but at most `longest`.
+    #[cold]
+    pub(crate) fn grow(&mut self, longest: usize) {
+        let next = Ring::new((2 * self.0.slots.len()).min(longest));
+        let old = std::mem::replace(&mut self.0, Cursor::new(next.clone())).ring;
+        // SAFETY: the ring is not sealed yet, and this is its only writer.
+        old.next.with_mut(|cell| unsafe { *cell = Some(next) });
+        // Release: pairs with the load in `follow`.
+        old.sealed.store(true, Release);
+    }
+
+    /// Watches the slot at which a write has just failed.
+    pub(crate) fn watch(&self) -> SlotWatch<T> {
+        self.0.watch(false)
+    }
+}
+
+pub(crate) struct Reader<T>(Cursor<T>);
+
+impl<T> Reader<T> {
+    /// Takes the oldest message.
+    #[inline]
+    pub(crate) fn read(&mut self) -> Option<T> {
+        let stamp = self.0.stamp_if(true).or_else(|| self.follow())?;
+        // SAFETY: the stamp is odd, so the slot holds a message, and this is the only reader.
+        let message = self
+            .0
+            .slot()
+            .message
+            .with_mut(|slot| unsafe { slot.cast::<T>().read() });
+        self.0.pass(stamp);
+        Some(message)
+    }
+
+    /// After finding an empty slot, looks for a full one beyond a seal.
+    fn follow(&mut self) -> Option<u32> {
+        while self.0.ring.sealed.load(Acquire) {
+            // The writer may have filled the whole ring between the look at the slot and the seal.
+            if let Some(stamp) = self.0.stamp_if(true) {
+                return Some(stamp);
+            }
+            // SAFETY: the ring is sealed, and this is its only reader.
+            let next = self.0.ring.next.with_mut(|cell| unsafe { (*cell).take() });
+            self.0 = Cursor::new(next.expect("a sealed ring has a successor"));
+        }
+        self.0.stamp_if(true)
+    }
+
+    /// Watches the slot at which a read has just failed.
+    pub(crate) fn watch(&self) -> SlotWatch<T> {
+        self.0.watch(true)
+    }
+}
+
+/// Lets a waiter poll a slot without holding its side's lock. It only hints: a change that it
+/// misses is found by the last look before the waiter sleeps.
+pub(crate) struct SlotWatch<T> {
+    at: Cursor<T>,
+    seen: u32,
+}
+
+impl<T> SlotWatch<T> {
+    #[inline]
+    pub(crate) fn has_changed(&self) -> bool {
+        self.at.slot().stamp.load(Relaxed) != self.seen
+    }
+}
