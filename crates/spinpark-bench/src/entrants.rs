@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use spinpark::channel::{Receiver, Sender, bounded};
 use spinpark::tokio::sync;
 use spinpark_board::field::Field;
 use spinpark_board::row::Primitive;
 use spinpark_board::workloads::monitor::Built;
 use spinpark_board::workloads::{calibration, handoff};
-use spinpark_board::{async_lock, barrier, block_on, lock, monitor, pool};
+use spinpark_board::{async_lock, barrier, block_on, channel, lock, monitor, pool};
 use spinpark_core::pause::{Pace, YIELD_NANOS};
 use spinpark_core::sys;
 
@@ -52,6 +53,10 @@ pub fn field() -> Field {
     field.spinpark(
         Primitive::AsyncSemaphore,
         async_lock!(sync::Semaphore, |permits| permits, acquire),
+    );
+    field.spinpark(
+        Primitive::Channel,
+        channel!(bounded, Sender<u64>, Receiver<u64>),
     );
     field.spinpark(Primitive::Pacer, calibration::run::<Calibrated>);
     field
