@@ -1,4 +1,7 @@
 //! spinpark's blocking pool, async locks, fs and warm workers for tokio.
 
+mod runtime;
 pub mod sync;
 pub mod task;
+
+pub use runtime::{BuilderExt, ParkHooks};
