@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use spinpark::channel::{Receiver, Sender, bounded};
+use spinpark::tokio::BuilderExt;
 use spinpark::tokio::sync;
 use spinpark_board::field::Field;
 use spinpark_board::row::Primitive;
+use spinpark_board::tokio::runtime::{Builder, Runtime};
 use spinpark_board::workloads::monitor::Built;
-use spinpark_board::workloads::{calibration, handoff};
-use spinpark_board::{async_lock, barrier, block_on, channel, lock, monitor, pool};
+use spinpark_board::workloads::{calibration, handoff, runtime};
+use spinpark_board::{async_lock, barrier, block_on, channel, fs, lock, monitor, pool};
 use spinpark_core::pause::{Pace, YIELD_NANOS};
 use spinpark_core::sys;
 
@@ -58,6 +60,8 @@ pub fn field() -> Field {
         Primitive::Channel,
         channel!(bounded, Sender<u64>, Receiver<u64>),
     );
+    field.spinpark(Primitive::Fs, fs!(spinpark::tokio::fs));
+    field.spinpark(Primitive::Runtime, runtime::run::<Adaptive>);
     field.spinpark(Primitive::Pacer, calibration::run::<Calibrated>);
     field
 }
@@ -126,6 +130,34 @@ impl handoff::Countdown for Countdown {
     #[inline]
     fn wait(&self) {
         self.0.wait();
+    }
+}
+
+/// Warm workers, reached through spinpark's channel.
+struct Adaptive;
+
+impl runtime::Service for Adaptive {
+    type Tx = Sender<u64>;
+    type Rx = Receiver<u64>;
+
+    fn build(builder: &mut Builder) -> std::io::Result<Runtime> {
+        builder.build_adaptive()
+    }
+
+    fn channel() -> (Self::Tx, Self::Rx) {
+        bounded(1)
+    }
+
+    fn send(tx: &Self::Tx, message: u64) {
+        tx.try_send(message).expect("the channel is empty");
+    }
+
+    fn recv(rx: &mut Self::Rx) -> Option<u64> {
+        rx.recv().ok()
+    }
+
+    async fn recv_async(rx: &mut Self::Rx) -> Option<u64> {
+        rx.recv_async().await.ok()
     }
 }
 
