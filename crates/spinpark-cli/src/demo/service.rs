@@ -5,6 +5,7 @@
 use std::collections::HashMap;
 use std::mem;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -17,8 +18,9 @@ const LOOKUPS_PER_REQUEST: usize = 16;
 const POPULAR_KEYS: u64 = 64;
 /// How many other keys the evictor leaves in the cache.
 const CAPACITY: usize = 2048;
-/// The evictor is handed this many new keys at a time.
+/// The evictor is handed this many new keys at a time, or takes what there is after a while.
 const BATCH: usize = 256;
+const PATIENCE: Duration = Duration::from_millis(10);
 
 /// Answers each request with the sum of some records.
 #[derive(Default)]
@@ -99,8 +101,8 @@ impl Catalog {
 
     fn next_batch(&self) -> Option<Vec<u64>> {
         let mut inbox = self.inbox.lock();
-        while inbox.new_keys.len() < BATCH && !inbox.closed {
-            self.inbox_ready.wait(&mut inbox);
+        if inbox.new_keys.len() < BATCH && !inbox.closed {
+            self.inbox_ready.wait_for(&mut inbox, PATIENCE);
         }
         (!inbox.closed).then(|| mem::take(&mut inbox.new_keys))
     }
