@@ -134,4 +134,8 @@ impl Condition for Watcher<'_> {
     fn cancelled(&mut self, queue: &mut Queue) {
         self.events.clear_if_empty(queue);
     }
+
+    fn os_yields(&self) -> u32 {
+        u32::MAX
+    }
 }

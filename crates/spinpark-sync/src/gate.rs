@@ -149,4 +149,8 @@ impl Condition for Passer<'_> {
             self.gate.state.fetch_and(!QUEUED, Relaxed);
         }
     }
+
+    fn os_yields(&self) -> u32 {
+        u32::MAX
+    }
 }

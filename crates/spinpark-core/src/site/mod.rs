@@ -104,6 +104,8 @@ pub struct Site {
     /// How many yields a lock's waiter lets pass before its first look.
     pub(crate) first_gap: AtomicU32,
     pub(crate) backoff: Backoff,
+    /// The same for yields to the OS.
+    pub(crate) yield_backoff: Backoff,
 }
 
 impl Site {
@@ -120,6 +122,7 @@ impl Site {
             shards: AtomicU32::new(0),
             first_gap: AtomicU32::new(0),
             backoff: Backoff::new(),
+            yield_backoff: Backoff::new(),
         }
     }
 

@@ -56,7 +56,8 @@ pub trait Condition {
     }
 
     /// How many times a thread may offer its CPU to the OS, and attempt again, before it parks.
-    /// That is done only while such calls have been measured to return quickly.
+    /// The loop has limits of its own, and yields only where that has been measured to pay, so
+    /// `u32::MAX` suits any wait for a thread that may itself be waiting for a CPU.
     fn os_yields(&self) -> u32 {
         0
     }

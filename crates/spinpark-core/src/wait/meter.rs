@@ -39,6 +39,8 @@ pub struct Wait {
     pace: Pace,
     carry: u32,
     grant: Grant,
+    /// Whether the site's back-off kept it from yielding to the OS, and so hears how long it was.
+    yields_withheld: bool,
     /// The clock at the start, known from the first reading on; zero before.
     origin: u64,
     // Nanoseconds since the start:
@@ -62,6 +64,7 @@ impl Wait {
             pace: Pace::SAFE,
             carry: 0,
             grant: Grant::Fixed,
+            yields_withheld: false,
             origin: 0,
             elapsed: 0,
             next_reading: CLOCK_PERIOD,
@@ -189,7 +192,10 @@ impl Wait {
     /// Reads the clock. Call it before and after doing something else in the middle of a wait: that
     /// time comes out of the budget, but is not counted as spinning.
     pub fn catch_up(&mut self) {
-        let now = sys::now();
+        self.catch_up_to(sys::now());
+    }
+
+    fn catch_up_to(&mut self, now: u64) {
         if self.origin == 0 {
             self.origin = now - self.elapsed;
         }
@@ -200,8 +206,12 @@ impl Wait {
 
     /// As [`Wait::catch_up`], but the time since the last reading went into polling.
     pub fn catch_up_spinning(&mut self) {
+        self.spun_until(sys::now());
+    }
+
+    fn spun_until(&mut self, now: u64) {
         let counted = self.elapsed;
-        self.catch_up();
+        self.catch_up_to(now);
         self.spin_nanos += (self.elapsed - counted).min(MAX_DRIFT);
     }
 
@@ -217,11 +227,18 @@ impl Wait {
             return false;
         }
         self.catch_up();
-        let yielded = os_yield::if_it_pays();
-        if yielded {
-            self.catch_up_spinning();
-        }
-        yielded
+        self.os_yield_now()
+    }
+
+    /// As [`Wait::os_yield`], in any mode, when the clock has just been read.
+    pub(super) fn os_yield_now(&mut self) -> bool {
+        os_yield::if_it_pays(self.origin + self.elapsed)
+            .map(|now| self.spun_until(now))
+            .is_some()
+    }
+
+    pub(super) fn withhold_yields(&mut self) {
+        self.yields_withheld = true;
     }
 
     /// Tells the back-off that this round's spin, if there was one, was in vain, and ends it.
@@ -270,6 +287,7 @@ impl Wait {
     /// The woken waiter has to go on waiting, with a new budget.
     pub(super) fn resume(&mut self) {
         self.sit_out(self.signalled.unwrap_or(self.elapsed));
+        self.yields_withheld = false;
         self.catch_up();
         self.start_round();
     }
@@ -281,6 +299,9 @@ impl Wait {
             self.site
                 .backoff
                 .sat_out(wait_nanos <= 2 * self.threshold());
+        }
+        if self.yields_withheld && wait_nanos <= os_yield::reach(self.site) {
+            self.site.yield_backoff.sat_out(true);
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::os_yield::yield_on;
 use super::patience::spin_on;
 use super::{Arm, Condition, Wait};
 use crate::Caller;
@@ -59,14 +60,8 @@ fn park<C: Condition>(
     condition: &mut C,
     deadline: Option<Instant>,
 ) -> Parked<C::Output> {
-    for _ in 0..condition.os_yields() {
-        wait.give_up_spinning();
-        if deadline.is_some_and(|deadline| deadline <= Instant::now()) || !wait.os_yield() {
-            break;
-        }
-        if let Some(output) = condition.attempt() {
-            return Parked::Ready(output);
-        }
+    if let Some(output) = yield_on(wait, condition, deadline) {
+        return Parked::Ready(output);
     }
 
     let key = condition.key();

@@ -186,4 +186,8 @@ impl Condition for Taker<'_> {
             self.semaphore.state.fetch_and(!QUEUED, Relaxed);
         }
     }
+
+    fn os_yields(&self) -> u32 {
+        u32::MAX
+    }
 }
