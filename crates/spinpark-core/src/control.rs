@@ -6,7 +6,7 @@ use std::ffi::CStr;
 use std::fmt;
 use std::io::Write;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use crate::{Mode, Site, Suspension, sys};
@@ -17,12 +17,15 @@ pub const DEFAULT_MAX_SPIN: Duration = Duration::from_micros(50);
 /// The highest limit that can be set.
 pub const LONGEST_SPIN: Duration = Duration::from_millis(10);
 
-/// What a park is taken to cost until the tuner has measured it.
+/// What a park is taken to cost until it has been seen to cost more, or the tuner has measured it.
 pub const DEFAULT_PARK_COST: Duration = Duration::from_micros(16);
 
 /// A measured park cost is held within these bounds. Below them, the two threads shared a core;
 /// above them, they queued for one, and then spinning for longer is the wrong answer.
 const PARK_COST_RANGE: (Duration, Duration) = (Duration::from_micros(5), Duration::from_micros(50));
+
+/// Wake-ups revise the cost of a park at most this often, so that its cache line is rarely written.
+const REVISION_PERIOD_NANOS: u64 = 100_000;
 
 const ENV_UNREAD: u8 = u8::MAX;
 
@@ -39,6 +42,8 @@ struct Settings {
     suspension: AtomicU8,
     max_spin: AtomicU32,
     park_cost: AtomicU32,
+    /// When a wake-up may next revise `park_cost`: never, once the tuner has set it.
+    next_revision: AtomicU64,
     cpus: AtomicUsize,
 }
 
@@ -48,6 +53,7 @@ static SETTINGS: Settings = Settings {
     suspension: AtomicU8::new(0),
     max_spin: AtomicU32::new(DEFAULT_MAX_SPIN.as_nanos() as u32),
     park_cost: AtomicU32::new(DEFAULT_PARK_COST.as_nanos() as u32),
+    next_revision: AtomicU64::new(0),
     cpus: AtomicUsize::new(CPUS_UNKNOWN),
 };
 
@@ -146,7 +152,45 @@ pub fn max_spin() -> Duration {
 /// Sets the cost of a park: the round trip of a sleeping hand-off. It is held within 5 to 50 µs.
 pub fn set_park_cost(cost: Duration) {
     let cost = cost.clamp(PARK_COST_RANGE.0, PARK_COST_RANGE.1);
+    SETTINGS.next_revision.store(u64::MAX, Relaxed);
     SETTINGS.park_cost.store(cost.as_nanos() as u32, Relaxed);
+}
+
+/// Notes that this thread was signalled when [`sys::now`] read `signalled`, and has just woken.
+///
+/// Without a tuner this is how the cost of a park is found. Where idle CPUs sleep deeply, as in many
+/// virtual machines, a wake-up outlasts the default budget; two threads that had both parked would
+/// then never catch each other again.
+pub fn note_wake_up(signalled: u64) {
+    let due = SETTINGS.next_revision.load(Relaxed);
+    if signalled < due {
+        return;
+    }
+    let now = sys::now();
+    let cost = revised(
+        park_cost(),
+        Duration::from_nanos(now.saturating_sub(signalled)),
+    );
+    let next = now + REVISION_PERIOD_NANOS;
+    if cost != park_cost()
+        && SETTINGS
+            .next_revision
+            .compare_exchange(due, next, Relaxed, Relaxed)
+            .is_ok()
+    {
+        SETTINGS.park_cost.store(cost.as_nanos() as u32, Relaxed);
+    }
+}
+
+/// Steps `cost` towards a round trip of two such wake-ups, so that it settles near their median.
+fn revised(cost: Duration, wake_up: Duration) -> Duration {
+    let step = cost / 8;
+    let stepped = match wake_up.saturating_mul(2) {
+        trip if trip > cost + step => cost + step,
+        trip if trip < cost - step => cost - step,
+        _ => cost,
+    };
+    stepped.clamp(DEFAULT_PARK_COST, PARK_COST_RANGE.1)
 }
 
 /// The cost of a park that budgets are based on.
@@ -228,6 +272,19 @@ pub(crate) fn run_site_hook(site: &'static Site) {
 mod tests {
     use super::*;
     use Mode::{Balanced, Latency, Off};
+
+    #[test]
+    fn the_cost_of_a_park_follows_wake_ups_within_its_range() {
+        let after = |start: Duration, micros: u64| {
+            (0..20).fold(start, |cost, _| {
+                revised(cost, Duration::from_micros(micros))
+            })
+        };
+        let slow = after(DEFAULT_PARK_COST, 20);
+        assert!((35..=45).contains(&slow.as_micros()), "{slow:?}");
+        assert_eq!(after(slow, 3_000), PARK_COST_RANGE.1);
+        assert_eq!(after(slow, 1), DEFAULT_PARK_COST);
+    }
 
     #[test]
     fn off_wins_then_the_environment_then_the_rule() {

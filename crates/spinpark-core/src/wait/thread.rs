@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use super::os_yield::yield_on;
 use super::patience::spin_on;
 use super::{Arm, Condition, Wait};
-use crate::Caller;
 use crate::queue::{Claim, Node, Queue, Token};
+use crate::{Caller, control};
 
 /// The deadline `timeout` from now; none if that is too far off for the clock to express.
 #[inline]
@@ -95,6 +95,7 @@ fn park<C: Condition>(
         .inspect(|_| linked.node = None)
         .or_else(|| linked.leave());
     claim.map_or(Parked::TimedOut, |claim| {
+        control::note_wake_up(claim.at);
         wait.signalled_at(claim.at);
         Parked::Woken(claim.token)
     })

@@ -55,6 +55,12 @@ const BATON: Token = 1;
 /// The waiter holds the mutex.
 const HANDED: Token = 2;
 
+/// What a waiter that was woken in vain tells the unlocker. Any other tells it `turns`.
+const OVERTAKEN: u64 = 1 << 16;
+
+/// With no more unlocks than this while a waiter became overdue, the holds are long.
+const FEW_TURNS: u16 = 4;
+
 #[repr(align(128))]
 struct Epoch(AtomicUsize);
 
@@ -192,7 +198,7 @@ impl RawMutex {
     fn release_slow(&self, period_ended: bool) {
         let mut queue = Queue::lock(self.key());
         if self.needs_call(&queue) {
-            if queue.take_fair_turn() {
+            if self.front_deserves_a_hand_over(&queue) && queue.take_fair_turn() {
                 return self.hand_over(&mut queue);
             }
             let others = queue.has_several();
@@ -214,6 +220,15 @@ impl RawMutex {
         } else {
             self.hand_over(&mut queue);
         }
+    }
+
+    /// A hand-over leaves the mutex idle until the waiter has woken. That is a small price beside long
+    /// holds. Between short ones a woken waiter nearly always gets in by spinning, so it tries first.
+    fn front_deserves_a_hand_over(&self, queue: &Queue) -> bool {
+        let turns = self.turns.load(Relaxed);
+        queue.front().is_some_and(|front| {
+            front.want == OVERTAKEN || turns.wrapping_sub(front.want as u16) <= FEW_TURNS
+        })
     }
 
     /// Makes the front waiter the holder. Its wake-up orders our writes before its reads.
@@ -321,7 +336,11 @@ impl Condition for Locker<'_> {
             if self.mutex.ask_for_call(queue) {
                 let spin = self.order == Order::Arrival && queue.is_empty();
                 return Arm::Wait(Place {
-                    want: 0,
+                    want: if self.was_woken {
+                        OVERTAKEN
+                    } else {
+                        self.mutex.turns.load(Relaxed).into()
+                    },
                     at_front: self.was_woken,
                     spin,
                 });

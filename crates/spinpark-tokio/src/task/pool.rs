@@ -15,13 +15,12 @@ use std::sync::Arc;
 
 use spinpark_core::sys::atomic::AtomicBool;
 use spinpark_core::sys::atomic::Ordering::Relaxed;
-use spinpark_core::{Caller, Kind, ShortLock, Wait, sys};
+use spinpark_core::{Caller, Kind, ShortLock, Wait, control, sys};
 
 use super::job::{Host, Job};
 
-/// A runner gives its thread back after this long. At the cap on threads, that is when tokio's other
-/// blocking tasks get their turn; and it is how a busy runner learns of a shutdown.
-const LEASE_NANOS: u64 = 10_000_000;
+/// How often a busy runner checks that it may keep its thread; see [`Runner::renew_lease`].
+const LEASE_NANOS: u64 = 5_000_000;
 
 /// What a hand-off touches comes first, in one cache line.
 #[repr(C, align(128))]
@@ -40,6 +39,8 @@ struct State {
     spinning: bool,
     /// A runner has been asked for, and has not yet looked.
     starting: bool,
+    /// How many runners have started, wrapping.
+    started: u32,
     rest: VecDeque<Job>,
     /// The wait of the last runner that left for want of work. The next job ends it.
     idle: Option<Wait>,
@@ -52,6 +53,7 @@ impl Pool {
             front: None,
             spinning: false,
             starting: false,
+            started: 0,
             rest: VecDeque::new(),
             idle: None,
         };
@@ -82,9 +84,19 @@ impl Pool {
 
     /// Restores the invariant, by asking for a runner if that takes one.
     fn cover(self: &Arc<Pool>, state: &mut State) -> Option<Start> {
-        let needed = state.front.is_some() && !state.spinning && !state.starting;
-        state.starting |= needed;
-        needed.then(|| Start(Some(self.clone())))
+        if state.front.is_some() && !state.spinning {
+            self.ask_for_runner(state)
+        } else {
+            None
+        }
+    }
+
+    fn ask_for_runner(self: &Arc<Pool>, state: &mut State) -> Option<Start> {
+        let asked_already = std::mem::replace(&mut state.starting, true);
+        (!asked_already).then(|| Start {
+            pool: Some(self.clone()),
+            asked_at: sys::now(),
+        })
     }
 
     fn take(&self, state: &mut State) -> Option<Job> {
@@ -102,19 +114,23 @@ impl Pool {
 /// A runner that has been asked for. If it is dropped instead of run, because the runtime is shutting
 /// down or the OS refuses a thread, it cancels the jobs that were counting on it.
 #[must_use]
-pub struct Start(Option<Arc<Pool>>);
+pub struct Start {
+    pool: Option<Arc<Pool>>,
+    asked_at: u64,
+}
 
 impl Start {
     /// Finds the runner a thread.
     pub(super) fn launch(self) {
-        if let Some(launch) = self.0.as_ref().map(|pool| pool.launch) {
+        if let Some(launch) = self.pool.as_ref().map(|pool| pool.launch) {
             launch(self);
         }
     }
 
     /// Runs jobs on this thread until there is none, or the lease ends.
     pub fn run(mut self) {
-        if let Some(pool) = self.0.take() {
+        if let Some(pool) = self.pool.take() {
+            control::note_wake_up(self.asked_at);
             Runner {
                 pool,
                 site: Location::caller(),
@@ -128,7 +144,7 @@ impl Start {
 
 impl Drop for Start {
     fn drop(&mut self) {
-        let Some(pool) = self.0.take() else { return };
+        let Some(pool) = self.pool.take() else { return };
         let mut state = pool.state.lock();
         state.starting = false;
         pool.has_jobs.store(false, Relaxed);
@@ -150,13 +166,16 @@ struct Runner {
 
 impl Runner {
     fn run(mut self) {
-        let lease_end = sys::now() + LEASE_NANOS;
+        let (mut lease_end, mut started) = (sys::now() + LEASE_NANOS, None);
         let mut next = self.take_job(true);
         while let Some(job) = next {
             self.site = job.location;
             job.run(&mut self);
             if sys::now() > lease_end {
-                return self.held_up();
+                if !self.renew_lease(&mut started) {
+                    return self.held_up();
+                }
+                lease_end = sys::now() + LEASE_NANOS;
             }
             self.nearly_done();
             if let Some(wait) = self.wait.as_mut().filter(|_| self.spinning) {
@@ -166,10 +185,28 @@ impl Runner {
         }
     }
 
+    /// Asks tokio for another runner, as a probe, and returns whether any has started since the last
+    /// time. If none has, the runtime is shutting down or its threads are at their cap, and then its
+    /// other blocking tasks must get their turn on this one. Just leaving each time would be simpler,
+    /// but the new thread tends to land on the CPU of the task that it is to serve.
+    fn renew_lease(&self, started: &mut Option<u32>) -> bool {
+        let mut state = self.pool.state.lock();
+        if started.replace(state.started) == Some(state.started) {
+            return false;
+        }
+        let probe = self.pool.ask_for_runner(&mut state);
+        drop(state);
+        launch_quietly(probe);
+        true
+    }
+
     /// Stops being the runner that is starting or spinning, and takes a job if there is one.
     fn take_job(&mut self, starting: bool) -> Option<Job> {
         let mut state = self.pool.state.lock();
-        state.starting &= !starting;
+        if starting {
+            state.starting = false;
+            state.started = state.started.wrapping_add(1);
+        }
         state.spinning &= !std::mem::take(&mut self.spinning);
         let job = self.pool.take(&mut state);
         if job.is_none()
