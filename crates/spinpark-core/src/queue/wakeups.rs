@@ -17,6 +17,7 @@ use super::{Key, Token, Waiter};
 #[derive(Default)]
 pub struct Sleepers {
     ends: Option<(NodeRef, NodeRef)>,
+    len: usize,
 }
 
 impl Sleepers {
@@ -27,11 +28,7 @@ impl Sleepers {
             first
         });
         self.ends = Some((first, node));
-    }
-
-    /// Whether none is left.
-    pub fn is_empty(&self) -> bool {
-        self.ends.is_none()
+        self.len += 1;
     }
 }
 
@@ -42,9 +39,16 @@ impl Iterator for Sleepers {
     fn next(&mut self) -> Option<Sleeper> {
         let (first, last) = self.ends?;
         self.ends = first.links.next.get().map(|next| (next, last));
+        self.len -= 1;
         Some(Sleeper(first))
     }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.len, Some(self.len))
+    }
 }
+
+impl ExactSizeIterator for Sleepers {}
 
 impl Drop for Sleepers {
     #[inline]

@@ -80,14 +80,15 @@ impl RawCondvar {
         let mut sleepers = queue.take_threads(limit, RETRY);
         self.clear_if_empty(&queue);
         drop(queue);
-        let mut count = 0;
-        while let Some(sleeper) = sleepers.next() {
-            let mutex =
-                std::ptr::with_exposed_provenance::<RawMutex>(sleeper.waiter().want as usize);
+        let count = sleepers.len();
+        if let Some(first) = sleepers.next() {
+            let address = first.waiter().want;
+            let mutex = std::ptr::with_exposed_provenance::<RawMutex>(address as usize);
+            // Only a misuse that raced its check leaves a waiter with another mutex. It is woken.
+            let others = sleepers.filter(|other| other.waiter().want == address);
             // SAFETY: `want` is the address of the mutex that this thread borrows for its wait, which
             // cannot end before `adopt` has let go of it.
-            unsafe { &*mutex }.adopt(sleeper, !sleepers.is_empty());
-            count += 1;
+            unsafe { &*mutex }.adopt(first, others);
         }
         count
     }

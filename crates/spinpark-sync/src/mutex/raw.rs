@@ -6,11 +6,11 @@
 //! | `LOCKED` | Held. |
 //! | `LOCKED \| CALL` | Held, and the unlock must call at the queue. |
 //!
-//! **No lost wake-up.** While the line is not empty, `CALL` is set or `baton_out` is true. The baton
-//! goes to a woken waiter if others remain behind it. It stays with that waiter, however often the
-//! lock changes hands, so a busy holder makes one wake call and not one at each unlock. The waiter
-//! returns it under the queue's lock, when it has the mutex or sleeps again, and then sets `CALL`.
-//! Wrongly set, `CALL` costs one visit to the queue.
+//! **No lost wake-up.** A waiter sets `CALL` before it sleeps. An unlock clears it, and wakes the front
+//! waiter; if others remain, that one gets the *baton*, which is the duty to set `CALL` again once it
+//! has the mutex. So while the line is not empty, `CALL` is set or a baton is on its way, and a busy
+//! holder makes one wake call for each sleep and not one at each unlock. Wrongly set, `CALL` costs one
+//! visit to the queue.
 //!
 //! **Unlocking with a plain store.** A mutex on which nobody has had to set `CALL` for a while is
 //! promoted to `PLAIN`, which halves its cost. But a plain store would overwrite a `CALL` set after
@@ -74,8 +74,9 @@ pub struct RawMutex {
     state: AtomicU8,
     /// Written under the queue's lock.
     unlocking: AtomicU8,
-    /// Written under the queue's lock.
-    baton_out: AtomicBool,
+    /// Set whenever the line is not empty, so that a fair unlock need not wait for a baton. Written
+    /// under the queue's lock.
+    has_sleepers: AtomicBool,
     /// Counts unlocks. Only the holder writes it.
     turns: AtomicU16,
 }
@@ -94,7 +95,7 @@ impl RawMutex {
         RawMutex {
             state: AtomicU8::new(0),
             unlocking: AtomicU8::new(QUIET),
-            baton_out: AtomicBool::new(false),
+            has_sleepers: AtomicBool::new(false),
             turns: AtomicU16::new(0),
         }
     }
@@ -112,7 +113,7 @@ impl RawMutex {
     /// Whether a thread may be asleep in the line.
     #[inline]
     pub(crate) fn has_sleepers(&self) -> bool {
-        self.state.load(Relaxed) & CALL != 0 || self.baton_out.load(Relaxed)
+        self.has_sleepers.load(Relaxed)
     }
 
     #[inline]
@@ -182,7 +183,7 @@ impl RawMutex {
     /// The caller holds the mutex.
     #[inline]
     pub(crate) unsafe fn release_fair(&self) {
-        if self.baton_out.load(Relaxed) || !self.try_release() {
+        if self.has_sleepers() || !self.try_release() {
             self.release_fair_slow();
         }
     }
@@ -197,13 +198,18 @@ impl RawMutex {
     #[cold]
     fn release_slow(&self, period_ended: bool) {
         let mut queue = Queue::lock(self.key());
-        if self.needs_call(&queue) {
-            if self.front_deserves_a_hand_over(&queue) && queue.take_fair_turn() {
-                return self.hand_over(&mut queue);
+        if self.state.load(Relaxed) & CALL != 0 {
+            let deserving = self.front_deserves_a_hand_over(&queue);
+            if queue.take_fair_turn() {
+                if deserving {
+                    return self.hand_over(&mut queue);
+                }
+                // A woken thread may wait a whole time slice for a CPU. One baton at a time would
+                // then take as many slices to reach the end of the line as it has threads.
+                queue.wake_front(BATON);
             }
-            let others = queue.has_several();
-            self.baton_out.store(others, Relaxed);
-            queue.wake_front(if others { BATON } else { RETRY });
+            queue.wake_front(if queue.has_several() { BATON } else { RETRY });
+            self.has_sleepers.store(!queue.is_empty(), Relaxed);
         } else if period_ended && fence::available() {
             let noisy = self.unlocking.load(Relaxed) == NOISY;
             self.unlocking
@@ -216,6 +222,7 @@ impl RawMutex {
     fn release_fair_slow(&self) {
         let mut queue = Queue::lock(self.key());
         if queue.is_empty() {
+            self.has_sleepers.store(false, Relaxed);
             self.state.store(0, Release);
         } else {
             self.hand_over(&mut queue);
@@ -234,20 +241,14 @@ impl RawMutex {
     /// Makes the front waiter the holder. Its wake-up orders our writes before its reads.
     fn hand_over(&self, queue: &mut Queue) {
         queue.wake_front(HANDED);
-        if !self.needs_call(queue) {
+        if queue.is_empty() {
+            self.has_sleepers.store(false, Relaxed);
             self.state.store(LOCKED, Relaxed);
         }
     }
 
-    fn needs_call(&self, queue: &Queue) -> bool {
-        !queue.is_empty() && !self.baton_out.load(Relaxed)
-    }
-
-    /// Makes sure that someone will come to the locked queue. `false` if the mutex is free instead.
+    /// Makes sure that the holder will come to the locked queue. `false` if the mutex is free instead.
     fn ask_for_call(&self, _locked: &mut Queue) -> bool {
-        if self.baton_out.load(Relaxed) {
-            return true;
-        }
         if self.unlocking.swap(NOISY, Relaxed) == PLAIN {
             // Release: pairs with the unlocker's first load of the epoch.
             EPOCH.0.fetch_add(1, Release);
@@ -257,28 +258,29 @@ impl RawMutex {
         self.state.fetch_update(Relaxed, Relaxed, mark).is_ok()
     }
 
-    /// The holder returns the baton. No plain unlock can be under way, so this needs no fence.
-    fn return_baton_as_holder(&self, queue: &Queue) {
-        self.baton_out.store(false, Relaxed);
+    /// What the baton asks of the new holder. No plain unlock can be under way, so it needs no fence.
+    fn honour_baton(&self, queue: &Queue) {
         if !queue.is_empty() {
             self.unlocking.store(NOISY, Relaxed);
             self.state.store(LOCKED | CALL, Relaxed);
         }
     }
 
-    /// Takes over a notified thread that will want this mutex. It stays asleep if it would only find
-    /// the mutex held, or if another is already on its way. `more` says that others follow it.
-    pub(crate) fn adopt(&self, mut sleeper: Sleeper, more: bool) {
-        if !more && !self.is_held() && !self.baton_out.load(Relaxed) {
+    /// Takes over notified threads that will want this mutex: `first`, and those that `others`
+    /// yields. They sleep on in its line, except for the first if the mutex is free.
+    pub(crate) fn adopt(&self, mut first: Sleeper, others: impl Iterator<Item = Sleeper>) {
+        let mut others = others.peekable();
+        if others.peek().is_none() && !self.is_held() {
             return;
         }
         let mut queue = Queue::lock(self.key());
-        if self.baton_out.load(Relaxed) || self.is_held() && self.ask_for_call(&mut queue) {
-            queue.adopt(sleeper);
-        } else if more {
-            self.baton_out.store(true, Relaxed);
-            sleeper.set_token(BATON);
+        if self.is_held() && self.ask_for_call(&mut queue) {
+            queue.adopt(first);
+        } else {
+            first.set_token(BATON);
         }
+        others.for_each(|sleeper| queue.adopt(sleeper));
+        self.has_sleepers.store(!queue.is_empty(), Relaxed);
     }
 }
 
@@ -299,8 +301,7 @@ impl Locker<'_> {
     fn take(&mut self) -> Option<()> {
         self.mutex.try_acquire().then(|| {
             if self.has_baton {
-                self.mutex
-                    .return_baton_as_holder(&Queue::lock(self.mutex.key()));
+                self.mutex.honour_baton(&Queue::lock(self.mutex.key()));
             }
         })
     }
@@ -328,12 +329,9 @@ impl Condition for Locker<'_> {
     }
 
     fn arm(&mut self, queue: &mut Queue) -> Arm<()> {
-        let had_baton = std::mem::take(&mut self.has_baton);
-        if had_baton {
-            self.mutex.baton_out.store(false, Relaxed);
-        }
         while !self.mutex.try_acquire() {
             if self.mutex.ask_for_call(queue) {
+                self.mutex.has_sleepers.store(true, Relaxed);
                 let spin = self.order == Order::Arrival && queue.is_empty();
                 return Arm::Wait(Place {
                     want: if self.was_woken {
@@ -346,8 +344,8 @@ impl Condition for Locker<'_> {
                 });
             }
         }
-        if had_baton {
-            self.mutex.return_baton_as_holder(queue);
+        if self.has_baton {
+            self.mutex.honour_baton(queue);
         }
         Arm::Ready(())
     }
