@@ -50,6 +50,8 @@ pub struct Wait {
     round_end: u64,
     /// When the last signal came, if the waiter has parked.
     signalled: Option<u64>,
+    /// How often the lock was released during the last sleep; one for anything but a lock.
+    chances: u16,
     spin_nanos: u64,
     spin_yields: u64,
 }
@@ -71,6 +73,7 @@ impl Wait {
             round_start: 0,
             round_end: 0,
             signalled: None,
+            chances: 1,
             spin_nanos: 0,
             spin_yields: 0,
         };
@@ -271,6 +274,14 @@ impl Wait {
         self.signalled = Some(at.saturating_sub(self.origin));
     }
 
+    /// Notes a lock's turns before and after a sleep. A sleeper waits for all who are ahead of it, but
+    /// a spinner would have had a chance at each turn.
+    pub(super) fn slept_through(&mut self, before: Option<u16>, after: Option<u16>) {
+        self.chances = before
+            .zip(after)
+            .map_or(1, |(before, after)| after.wrapping_sub(before).max(1));
+    }
+
     /// This wait as others see it in a line.
     pub(super) fn waiter(&mut self, want: u64, is_task: bool) -> Waiter {
         if self.origin == 0 {
@@ -298,7 +309,7 @@ impl Wait {
             // Twice the threshold, because the signal may have had to wait for a wake-up itself.
             self.site
                 .backoff
-                .sat_out(wait_nanos <= 2 * self.threshold());
+                .sat_out(wait_nanos / u64::from(self.chances) <= 2 * self.threshold());
         }
         if self.yields_withheld && wait_nanos <= os_yield::reach(self.site) {
             self.site.yield_backoff.sat_out(true);

@@ -90,6 +90,7 @@ fn park<C: Condition>(
         return Parked::Woken(claim.token);
     }
     wait.park();
+    let turns = linked.condition.turns();
     let claim = node
         .sleep(deadline)
         .inspect(|_| linked.node = None)
@@ -97,6 +98,7 @@ fn park<C: Condition>(
     claim.map_or(Parked::TimedOut, |claim| {
         control::note_wake_up(claim.at);
         wait.signalled_at(claim.at);
+        wait.slept_through(turns, linked.condition.turns());
         Parked::Woken(claim.token)
     })
 }
