@@ -45,6 +45,23 @@ fn every_workload_runs_and_a_saved_run_reads_back() {
     assert_eq!(succeed("show run.json"), live);
     assert!(succeed("show run.json --markdown").contains("| pool.3us | 3 µs job"));
     assert!(succeed("compare run.json run.json").contains("\n0 of "));
+    assert!(succeed("chart run.json pool.3us").contains("3 µs job"));
+}
+
+#[test]
+fn spinpark_enters_every_row() {
+    let rows = |args| succeed(Path::new("."), args).lines().count();
+    assert_eq!(rows("list --entrants spinpark"), rows("list"));
+}
+
+#[test]
+fn spinpark_runs_under_every_setting() {
+    let args = "condvar.handoff --entrants all --effort smoke --patience 60";
+    let text = succeed(Path::new("."), args);
+    for setting in ["spinpark", "untuned", "off", "fixed-1us", "fixed-50us"] {
+        let has_figures = |line: &str| line.trim().starts_with(setting) && line.ends_with('%');
+        assert!(text.lines().any(has_figures), "{setting} in {text}");
+    }
 }
 
 #[test]
