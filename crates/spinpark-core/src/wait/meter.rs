@@ -312,7 +312,8 @@ impl Wait {
                 .sat_out(wait_nanos / u64::from(self.chances) <= 2 * self.threshold());
         }
         if self.yields_withheld && wait_nanos <= os_yield::reach(self.site) {
-            self.site.yield_backoff.sat_out(true);
+            // A probe of yields costs a whole park's price, so it takes many such waits to earn one.
+            self.site.yield_backoff.sat_out(false);
         }
     }
 

@@ -150,7 +150,8 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::{Caller, Kind, Mode, Rule};
+    use crate::queue::{Key, Queue};
+    use crate::{Arm, Caller, Kind, Mode, Place, Rule, deadline_after};
 
     const SLICE: u64 = 3_000_000;
 
@@ -175,6 +176,36 @@ mod tests {
         let credit = run(0, 2_000, 1_000_000).unwrap();
         assert!(run(credit, SLICE, 1).is_ok());
         assert!(run(credit, SLICE, 3).is_err());
+    }
+
+    #[test]
+    fn a_site_whose_waits_are_long_stops_yielding() {
+        /// Counts its attempts.
+        struct Never(u32);
+        impl Condition for Never {
+            type Output = ();
+            fn key(&self) -> Key {
+                Key::of(&self.0)
+            }
+            fn attempt(&mut self) -> Option<()> {
+                self.0 += 1;
+                None
+            }
+            fn arm(&mut self, _: &mut Queue) -> Arm<()> {
+                Arm::Wait(Place::default())
+            }
+            fn os_yields(&self) -> u32 {
+                u32::MAX
+            }
+        }
+        const WAITS: u32 = 100;
+        let (caller, mut never) = (Caller::here(Kind::EventWait), Never(0));
+        caller.site().set_tuned(Some(Duration::ZERO));
+        for _ in 0..WAITS {
+            crate::wait(&mut never, caller, deadline_after(Duration::from_millis(1)));
+        }
+        let yields = never.0 - WAITS;
+        assert!(yields < WAITS, "{yields} yields");
     }
 
     #[test]
