@@ -132,19 +132,10 @@ mod this_thread {
 /// In a model every read is reviewed, and threads take the rows in turn.
 #[cfg(spinpark_loom)]
 mod this_thread {
-    use std::cell::RefCell;
-
-    use spinpark_core::sys::model::thread::{ThreadId, current};
-
     pub(super) fn row() -> usize {
-        thread_local!(static SEEN: RefCell<Vec<ThreadId>> = const { RefCell::new(Vec::new()) });
-        let me = current().id();
-        SEEN.with_borrow_mut(|seen| {
-            if !seen.contains(&me) {
-                seen.push(me);
-            }
-            seen.iter().take_while(|&&other| other != me).count() % super::ROWS
-        })
+        // loom shows a thread's number only in this form.
+        let name = format!("{:?}", spinpark_core::sys::model::thread::current().id());
+        name.bytes().map(usize::from).sum::<usize>() % super::ROWS
     }
 
     pub(in super::super) fn review_is_due() -> bool {
