@@ -39,12 +39,17 @@ pub fn check(model: impl Fn() + Copy + Send + Sync + 'static) {
 /// Explores `model` under one setting, with at most two preemptions in an execution unless
 /// `LOOM_MAX_PREEMPTIONS` says otherwise.
 pub fn check_with(setting: Setting, model: impl Fn() + Send + Sync + 'static) {
+    check_up_to(2, setting, model);
+}
+
+/// As [`check_with`], with another default number of preemptions.
+pub fn check_up_to(preemptions: usize, setting: Setting, model: impl Fn() + Send + Sync + 'static) {
     // The queue and other statics belong to one model at a time.
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
     SETTING.set(setting);
     let mut builder = loom::model::Builder::new();
-    builder.preemption_bound.get_or_insert(2);
+    builder.preemption_bound.get_or_insert(preemptions);
     builder.max_branches = 5_000;
     builder.check(move || {
         model_atomic::begin_execution();
