@@ -125,7 +125,7 @@ impl Lock {
         } else {
             state & (WRITER | BIASED) == BIASED && self.try_read_by_slot()
         };
-        entered || self.try_read_in_company(entry)
+        entered || entry.is_open(state) && self.try_read_in_company(entry)
     }
 
     #[inline]

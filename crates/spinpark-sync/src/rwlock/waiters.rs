@@ -88,21 +88,20 @@ impl Condition for Reader<'_> {
 
     #[inline]
     fn attempt(&mut self) -> Option<()> {
-        let open = self.entry.is_open(self.lock.state.load(Relaxed));
-        (open && self.lock.try_read(self.entry)).then_some(())
+        self.lock.try_read(self.entry).then_some(())
     }
 
     fn arm(&mut self, _: &mut Queue) -> Arm<()> {
-        // By the count: backing out of a slot could need the queue, which is locked.
-        while !self.lock.try_read_in_company(self.entry) {
-            if flag_if(self.lock, PARKED, |state| !self.entry.is_open(state)) {
-                return Arm::Wait(Place {
-                    at_front: self.was_woken,
-                    ..Place::default()
-                });
+        while !flag_if(self.lock, PARKED, |state| !self.entry.is_open(state)) {
+            // By the count: backing out of a slot could need the queue, which is locked.
+            if self.lock.try_read_in_company(self.entry) {
+                return Arm::Ready(());
             }
         }
-        Arm::Ready(())
+        Arm::Wait(Place {
+            at_front: self.was_woken,
+            ..Place::default()
+        })
     }
 
     fn woken(&mut self, token: Token) -> Option<()> {
@@ -160,7 +159,8 @@ impl Condition for Claimant<'_> {
     }
 
     fn arm(&mut self, _: &mut Queue) -> Arm<()> {
-        while self.attempt().is_none() {
+        loop {
+            // An attempt has followed the taking of the bit, so the slots have been swept.
             let (want, flag, obstacle) = if self.has_bit {
                 (DRAINING, DRAINING, READERS)
             } else {
@@ -173,14 +173,16 @@ impl Condition for Claimant<'_> {
                     spin: false,
                 });
             }
+            if self.attempt().is_some() {
+                return Arm::Ready(());
+            }
         }
-        Arm::Ready(())
     }
 
     fn woken(&mut self, token: Token) -> Option<()> {
         self.was_woken = true;
         self.has_bit |= token == HANDED;
-        self.attempt()
+        self.has_bit.then(|| self.attempt()).flatten()
     }
 
     /// With the bit, everyone waits for us, so we look eagerly.
