@@ -132,3 +132,18 @@ fn a_second_mutex_panics_only_while_the_first_is_in_use() {
         assert!(wait_with_second().timed_out());
     });
 }
+
+#[test]
+fn a_condition_that_is_false_at_the_timeout_is_no_timeout() {
+    let (mutex, condvar) = (Mutex::new(0), Condvar::new());
+    for (true_for, timed_out) in [(1, false), (2, true)] {
+        let mut asked = mutex.lock();
+        *asked = 0;
+        let ask = |asked: &mut u32| {
+            *asked += 1;
+            *asked <= true_for
+        };
+        let result = condvar.wait_while_for(&mut asked, ask, Duration::ZERO);
+        assert_eq!((result.timed_out(), *asked), (timed_out, 2));
+    }
+}

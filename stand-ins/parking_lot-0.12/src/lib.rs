@@ -23,8 +23,9 @@ mod condvar {
     use crate::MutexGuard;
 
     spinpark_sync::define_condvar! {
-        /// As [`spinpark_sync::Condvar`].
-        for MutexGuard, field 0
+        /// As [`spinpark_sync::Condvar`], except that a `wait_while` does not ask its condition again
+        /// once it has timed out.
+        for MutexGuard, field 0; last look: false
     }
 }
 

@@ -14,7 +14,8 @@ crate::define_condvar! {
     ///
     /// It has the API and the guarantees of parking_lot's `Condvar`. A wait ends only by a notification
     /// or its timeout, the `notify` methods say exactly how many threads they woke, and the oldest
-    /// waiter goes first. A notified thread sleeps on until the mutex is free.
+    /// waiter goes first. A notified thread sleeps on until the mutex is free. At its timeout, a
+    /// `wait_while` asks its condition once more, and reports no timeout if that has turned false.
     ///
     /// All threads that wait at the same time must use the same mutex; a wait with another one panics.
     ///
@@ -31,7 +32,7 @@ crate::define_condvar! {
     ///     assert_eq!(jobs.pop(), Some("resize"));
     /// });
     /// ```
-    for MutexGuard
+    for MutexGuard; last look: true
 }
 
 impl Condvar {

@@ -1,14 +1,15 @@
 //! The safe condition variable, for the guards of either version of lock_api.
 
 /// Defines `Condvar` and `WaitTimeoutResult` for a mutex guard. Its raw mutex is our `RawMutex`, or
-/// has one in the field that follows.
+/// has one in the field that follows. With a last look, as in parking_lot 0.13, a `wait_while` that
+/// has timed out asks its condition once more, and succeeds if that has turned false.
 ///
 /// It is a macro so that the stand-in of parking_lot 0.12 gets the same code with that version's
 /// exact signatures.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! define_condvar {
-    ($(#[$docs:meta])* for $guard:ident $(, field $field:tt)?) => {
+    ($(#[$docs:meta])* for $guard:ident $(, field $field:tt)?; last look: $last_look:literal) => {
         use std::fmt;
         use std::time::{Duration, Instant};
 
@@ -130,11 +131,12 @@ macro_rules! define_condvar {
                 mut condition: impl FnMut(&mut T) -> bool,
                 deadline: Option<Instant>,
             ) -> WaitTimeoutResult {
-                let mut result = WaitTimeoutResult(false);
-                while !result.timed_out() && condition(guard) {
-                    result = self.wait_once(guard, deadline);
+                while condition(guard) {
+                    if self.wait_once(guard, deadline).timed_out() {
+                        return WaitTimeoutResult(!$last_look || condition(guard));
+                    }
                 }
-                result
+                WaitTimeoutResult(false)
             }
         }
 
