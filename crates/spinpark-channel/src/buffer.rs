@@ -13,12 +13,9 @@
 //! last look before a sleep. A count that lags cannot make a waiter spin on a slot that is not ready,
 //! and its owner has yet to notify.
 
-use spinpark_core::sys::atomic::AtomicU64;
-use spinpark_core::sys::atomic::Ordering::{Acquire, Relaxed, Release};
-use spinpark_sync::Mutex;
-
 use crate::lines::{Lane, Lines};
 use crate::ring::{Reader, SlotWatch, Writer, ring, slot_size};
+use crate::side::Side;
 use crate::{TryRecvError, TrySendError};
 
 /// The size of a chain's first ring, and of the longest ring.
@@ -32,34 +29,6 @@ const fn slots_in<T>(bytes: usize) -> usize {
         _ if cfg!(spinpark_loom) => 1 + (bytes > FIRST_RING_BYTES) as usize,
         0 => 1,
         _ => slots,
-    }
-}
-
-/// What one side writes, on cache lines of its own.
-#[repr(align(128))]
-struct Side<C> {
-    cursor: Mutex<C>,
-    /// The messages that have passed. Written under the lock.
-    count: AtomicU64,
-}
-
-impl<C> Side<C> {
-    fn new(cursor: C) -> Side<C> {
-        Side {
-            cursor: Mutex::new(cursor),
-            count: AtomicU64::new(0),
-        }
-    }
-
-    #[inline]
-    fn count_one(&self) {
-        // Release: pairs with `count`, so that whoever sees the count finds the slot changed.
-        self.count.store(self.count.load(Relaxed) + 1, Release);
-    }
-
-    #[inline]
-    fn count(&self) -> u64 {
-        self.count.load(Acquire)
     }
 }
 
@@ -107,12 +76,12 @@ impl<T> Buffer<T> {
         mut message: T,
         watch: Option<&mut Option<Watch<T>>>,
     ) -> Result<(), TrySendError<T>> {
-        let mut tail = self.tail.cursor.lock();
+        let mut tail = self.tail.lock();
         // Under the lock, so that `await_senders` leaves no message behind.
         if lines.is_closed() {
             return Err(TrySendError::Disconnected(message));
         }
-        let sent = self.tail.count.load(Relaxed);
+        let sent = self.tail.count();
         if sent >= tail.allowance {
             tail.allowance = self.head.count().saturating_add(self.capacity as u64);
             if sent >= tail.allowance {
@@ -132,9 +101,8 @@ impl<T> Buffer<T> {
             tail.writer.grow(Self::LONGEST_RING);
             message = refused;
         }
-        self.tail.count_one();
-        drop(tail);
-        lines.notify(Lane::Receivers);
+        self.tail.finish_move(tail);
+        lines.notify_fenced(Lane::Receivers);
         Ok(())
     }
 
@@ -145,7 +113,7 @@ impl<T> Buffer<T> {
         lines: &Lines,
         watch: Option<&mut Option<Watch<T>>>,
     ) -> Result<T, TryRecvError> {
-        let mut reader = self.head.cursor.lock();
+        let mut reader = self.head.lock();
         // Before the read, since the last message may come just ahead of the close.
         let closed = lines.is_closed();
         let Some(message) = reader.read() else {
@@ -157,21 +125,23 @@ impl<T> Buffer<T> {
             }
             return Err(TryRecvError::Empty);
         };
-        self.head.count_one();
-        drop(reader);
-        // No sender of an unbounded channel waits, which saves the fence.
-        if self.capacity != usize::MAX {
-            lines.notify(Lane::Senders);
-        }
+        self.head.finish_move(reader);
+        lines.notify_fenced(Lane::Senders);
         Ok(message)
     }
 
-    /// Whether another try may succeed, after one that set `watch`.
+    /// Whether another try may succeed, after one that set `watch`. The waiter is `alone` if its
+    /// handle is the only one of its end.
     #[inline]
-    pub(crate) fn is_worth_a_try(&self, lines: &Lines, watch: Option<&Watch<T>>) -> bool {
+    pub(crate) fn is_worth_a_try(
+        &self,
+        lines: &Lines,
+        watch: Option<&mut Watch<T>>,
+        alone: bool,
+    ) -> bool {
         let changed = match watch {
             None => true,
-            Some(Watch::Slot(slot)) => slot.has_changed(),
+            Some(Watch::Slot(slot)) => slot.has_changed(alone),
             Some(Watch::Counts) => self.has_room(),
         };
         changed || lines.is_closed()
@@ -186,12 +156,22 @@ impl<T> Buffer<T> {
             .min(self.capacity as u64) as usize
     }
 
-    pub(crate) fn has_room(&self) -> bool {
+    /// A receiver's last look before it sleeps.
+    pub(crate) fn finds_message(&self) -> bool {
+        self.tail.last_look(|| self.len() > 0)
+    }
+
+    /// A sender's last look before it sleeps.
+    pub(crate) fn finds_room(&self) -> bool {
+        self.head.last_look(|| self.has_room())
+    }
+
+    fn has_room(&self) -> bool {
         self.len() < self.capacity
     }
 
     /// After the close, waits for a send that may have missed it.
     pub(crate) fn await_senders(&self) {
-        drop(self.tail.cursor.lock());
+        drop(self.tail.lock());
     }
 }

@@ -77,6 +77,11 @@ impl Handles {
         self.0.fetch_add(1, Relaxed);
     }
 
+    #[inline]
+    pub(crate) fn is_one(&self) -> bool {
+        self.0.load(Relaxed) == 1
+    }
+
     /// Returns whether that was the last.
     pub(crate) fn remove(&self) -> bool {
         // AcqRel: pairs with itself, so that the close comes after all that any handle did.

@@ -62,6 +62,7 @@ mod rendezvous;
 mod ring;
 mod sender;
 mod sending;
+mod side;
 mod sink;
 mod stream;
 

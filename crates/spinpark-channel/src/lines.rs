@@ -126,8 +126,15 @@ impl Lines {
     }
 
     /// Wakes a waiter for one message or one free slot.
-    #[inline]
     pub(crate) fn notify(&self, lane: Lane) {
+        // Pairs with the fence in `arm`.
+        fence(SeqCst);
+        self.notify_fenced(lane);
+    }
+
+    /// As `notify`, for a caller that has seen to the fence.
+    #[inline]
+    pub(crate) fn notify_fenced(&self, lane: Lane) {
         if self.has_waiters(lane) {
             self.wake_next(lane);
         }
@@ -135,6 +142,8 @@ impl Lines {
 
     /// Wakes the holder of `ticket`, if it sleeps.
     pub(crate) fn notify_ticket(&self, lane: Lane, ticket: u64) {
+        // As in `notify`.
+        fence(SeqCst);
         if self.has_waiters(lane) {
             self.wake_until(lane, |want| want == ticket);
         }
@@ -142,8 +151,6 @@ impl Lines {
 
     #[inline]
     fn has_waiters(&self, lane: Lane) -> bool {
-        // Pairs with the fence in `arm`.
-        fence(SeqCst);
         self.state.load(Relaxed) & lane.flag() != 0
     }
 
@@ -187,7 +194,7 @@ impl Lines {
         ready: impl FnOnce() -> bool,
     ) -> Arm<Option<T>> {
         let closed = self.state.fetch_or(lane.flag(), Relaxed) & CLOSED != 0;
-        // Pairs with the fence in `has_waiters`.
+        // Pairs with the notifier's fence.
         fence(SeqCst);
         if closed || ready() {
             self.tidy(lane, queue);

@@ -35,7 +35,13 @@ impl<R: Borrow<Receiver<T>>, T> Receiving<R, T> {
         let channel = &*self.receiver.borrow().channel;
         let lines = &channel.lines;
         let result = match (&channel.store, self.standing.ticket) {
-            (Store::Buffer(buffer), _) if buffer.is_worth_a_try(lines, self.watch.as_ref()) => {
+            (Store::Buffer(buffer), _)
+                if buffer.is_worth_a_try(
+                    lines,
+                    self.watch.as_mut(),
+                    channel.receivers.is_one(),
+                ) =>
+            {
                 self.watch = None;
                 match buffer.pop(lines, Some(&mut self.watch)) {
                     Err(TryRecvError::Empty) => return None,
@@ -93,7 +99,7 @@ impl<R: Borrow<Receiver<T>>, T> Condition for Receiving<R, T> {
         channel
             .lines
             .arm(LANE, queue, &self.standing, || match &channel.store {
-                Store::Buffer(buffer) => buffer.len() > 0,
+                Store::Buffer(buffer) => buffer.finds_message(),
                 Store::Rendezvous(rendezvous) => self
                     .standing
                     .ticket

@@ -19,6 +19,9 @@ use spinpark_core::sys::atomic::{AtomicBool, AtomicU32};
 /// The slots start on a cache line and end on one, so that they share none with other data.
 const LINE: usize = 64;
 
+/// A poll follows each normalized yield, so this delays a message by 1.2 µs at most.
+const MOST_SKIPPED_POLLS: usize = 32;
+
 struct Slot<T> {
     stamp: AtomicU32,
     /// The writer's while the stamp is even, and the reader's while it is odd.
@@ -91,6 +94,8 @@ struct Cursor<T> {
     /// A copy of the ring's, which shares its line with a reference count.
     slots: NonNull<[Slot<T>]>,
     index: usize,
+    /// The slots passed since the last watch.
+    run: u32,
 }
 
 // SAFETY: `slots` stands for the ring that `ring` holds, which is `Send` and `Sync`.
@@ -104,6 +109,7 @@ impl<T> Cursor<T> {
             slots: ring.slots,
             ring,
             index: 0,
+            run: 0,
         }
     }
 
@@ -125,6 +131,7 @@ impl<T> Cursor<T> {
     #[inline]
     fn pass(&mut self, stamp: u32) {
         self.slot().stamp.store(stamp.wrapping_add(1), Release);
+        self.run = self.run.saturating_add(1);
         self.index = if self.index + 1 == self.slots.len() {
             0
         } else {
@@ -133,11 +140,12 @@ impl<T> Cursor<T> {
     }
 
     /// Watches a slot that has been found not to be `full`, or else not empty.
-    fn watch(&self, full: bool) -> SlotWatch<T> {
+    fn watch(&mut self, full: bool) -> SlotWatch<T> {
         let stamp = self.slot().stamp.load(Relaxed);
         SlotWatch {
             // If the awaited change has just come, this is the stamp before it.
             seen: stamp.wrapping_sub(u32::from(stamp % 2 == u32::from(full))),
+            polls_to_skip: polls_to_skip(std::mem::take(&mut self.run), self.slots.len()),
             at: Cursor {
                 ring: self.ring.clone(),
                 ..*self
@@ -182,7 +190,7 @@ impl<T> Writer<T> {
     }
 
     /// Watches the slot at which a write has just failed.
-    pub(crate) fn watch(&self) -> SlotWatch<T> {
+    pub(crate) fn watch(&mut self) -> SlotWatch<T> {
         self.0.watch(false)
     }
 }
@@ -219,7 +227,7 @@ impl<T> Reader<T> {
     }
 
     /// Watches the slot at which a read has just failed.
-    pub(crate) fn watch(&self) -> SlotWatch<T> {
+    pub(crate) fn watch(&mut self) -> SlotWatch<T> {
         self.0.watch(true)
     }
 }
@@ -229,11 +237,52 @@ impl<T> Reader<T> {
 pub(crate) struct SlotWatch<T> {
     at: Cursor<T>,
     seen: u32,
+    polls_to_skip: u32,
 }
 
 impl<T> SlotWatch<T> {
+    /// A waiter that is `alone` polls with a write that changes nothing. The line then arrives ready
+    /// for the store that passes the slot back, where a load would have to ask for it a second time.
     #[inline]
-    pub(crate) fn has_changed(&self) -> bool {
-        self.at.slot().stamp.load(Relaxed) != self.seen
+    pub(crate) fn has_changed(&mut self, alone: bool) -> bool {
+        let (stamp, seen) = (&self.at.slot().stamp, self.seen);
+        if self.polls_to_skip > 0 {
+            self.polls_to_skip -= 1;
+            false
+        } else if alone {
+            stamp
+                .compare_exchange(seen, seen, Relaxed, Relaxed)
+                .is_err()
+        } else {
+            stamp.load(Relaxed) != seen
+        }
+    }
+}
+
+/// How many polls a waiter skips after it has passed `run` slots without waiting.
+///
+/// Each poll takes the line from the other side. In a stream that would happen at every message, so
+/// the waiter stands back until there is a batch. The pause grows while messages come faster than one
+/// in two polls, and shrinks otherwise. It ends before the other side can have gone round the ring,
+/// and is nothing between a request and its reply.
+fn polls_to_skip(run: u32, ring_len: usize) -> u32 {
+    match run {
+        0 | 1 => 0,
+        _ => run
+            .saturating_mul(2)
+            .min((ring_len / 8).min(MOST_SKIPPED_POLLS) as u32),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_stream_through_a_long_ring_makes_a_waiter_stand_back() {
+        assert_eq!(polls_to_skip(1, 1_024), 0);
+        assert_eq!(polls_to_skip(u32::MAX, 4), 0);
+        assert_eq!(polls_to_skip(3, 1_024), 6);
+        assert_eq!(polls_to_skip(u32::MAX, 4_096) as usize, MOST_SKIPPED_POLLS);
     }
 }

@@ -52,7 +52,9 @@ impl<S: Borrow<Sender<T>>, T> Sending<S, T> {
                 .expect("a send was polled after it had ended")
         };
         let result = match (&channel.store, self.standing.ticket) {
-            (Store::Buffer(buffer), _) if buffer.is_worth_a_try(lines, self.watch.as_ref()) => {
+            (Store::Buffer(buffer), _)
+                if buffer.is_worth_a_try(lines, self.watch.as_mut(), channel.senders.is_one()) =>
+            {
                 self.watch = None;
                 buffer.push(lines, message(), Some(&mut self.watch))
             }
@@ -119,7 +121,7 @@ impl<S: Borrow<Sender<T>>, T> Condition for Sending<S, T> {
     fn arm(&mut self, queue: &mut Queue) -> Arm<Self::Output> {
         let channel = &*self.sender.borrow().channel;
         let ready = || match (&channel.store, self.standing.ticket) {
-            (Store::Buffer(buffer), _) => buffer.has_room(),
+            (Store::Buffer(buffer), _) => buffer.finds_room(),
             (Store::Rendezvous(rendezvous), Some(offer)) => rendezvous.is_taken(offer),
             (Store::Rendezvous(rendezvous), None) => rendezvous.is_wanted(),
         };

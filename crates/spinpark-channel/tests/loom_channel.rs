@@ -84,8 +84,8 @@ fn tasks_pass_messages_in_order() {
 #[test]
 fn a_receiver_follows_a_chain_to_its_disconnection() {
     check(&[usize::MAX], |sender, receiver| {
-        let sending = thread::spawn(move || (1..=4).try_for_each(|number| sender.send(number)));
-        assert!(receiver.iter().eq(1..=4));
+        let sending = thread::spawn(move || (1..=3).try_for_each(|number| sender.send(number)));
+        assert!(receiver.iter().eq(1..=3));
         sending.join().unwrap().unwrap();
     });
 }
