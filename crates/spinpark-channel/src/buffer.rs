@@ -14,7 +14,7 @@
 //! and its owner has yet to notify.
 
 use crate::lines::{Lane, Lines};
-use crate::ring::{Reader, SlotWatch, Writer, ring, slot_size};
+use crate::ring::{Reader, SlotWatch, SoleRing, Writer, ring, slot_size};
 use crate::side::Side;
 use crate::{TryRecvError, TrySendError};
 
@@ -42,6 +42,8 @@ pub(crate) struct Buffer<T> {
     tail: Side<Tail<T>>,
     head: Side<Reader<T>>,
     capacity: usize,
+    /// `None` for a chain.
+    sole_ring: Option<SoleRing<T>>,
 }
 
 /// What a spinning waiter polls between its tries.
@@ -55,13 +57,15 @@ impl<T> Buffer<T> {
     const LONGEST_RING: usize = slots_in::<T>(LONGEST_RING_BYTES);
 
     pub(crate) fn new(capacity: usize) -> Buffer<T> {
-        let (len, allowance) = if capacity <= Self::LONGEST_RING {
+        let fits_one_ring = capacity <= Self::LONGEST_RING;
+        let (len, allowance) = if fits_one_ring {
             (capacity, u64::MAX)
         } else {
             (slots_in::<T>(FIRST_RING_BYTES), capacity as u64)
         };
         let (writer, reader) = ring(len);
         Buffer {
+            sole_ring: fits_one_ring.then(|| writer.sole_ring()),
             tail: Side::new(Tail { writer, allowance }),
             head: Side::new(reader),
             capacity,
@@ -92,9 +96,9 @@ impl<T> Buffer<T> {
             }
         }
         while let Err(refused) = tail.writer.write(message) {
-            if self.capacity <= Self::LONGEST_RING {
+            if let Some(sole_ring) = &self.sole_ring {
                 if let Some(watch) = watch {
-                    *watch = Some(Watch::Slot(tail.writer.watch()));
+                    *watch = Some(Watch::Slot(tail.writer.watch(sole_ring)));
                 }
                 return Err(TrySendError::Full(refused));
             }
@@ -121,7 +125,7 @@ impl<T> Buffer<T> {
                 return Err(TryRecvError::Disconnected);
             }
             if let Some(watch) = watch {
-                *watch = Some(Watch::Slot(reader.watch()));
+                *watch = Some(Watch::Slot(reader.watch(self.sole_ring.as_ref())));
             }
             return Err(TryRecvError::Empty);
         };
@@ -141,7 +145,7 @@ impl<T> Buffer<T> {
     ) -> bool {
         let changed = match watch {
             None => true,
-            Some(Watch::Slot(slot)) => slot.has_changed(alone),
+            Some(Watch::Slot(slot)) => slot.has_changed(self.sole_ring.as_ref(), alone),
             Some(Watch::Counts) => self.has_room(),
         };
         changed || lines.is_closed()

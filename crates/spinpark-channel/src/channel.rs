@@ -62,6 +62,9 @@ fn open<T>(capacity: Option<usize>) -> (Sender<T>, Receiver<T>) {
     )
 }
 
+/// The explicit tag gets a cache line of its own. Left to the compiler, it would hide in a line that
+/// one side writes at every message and the other would have to read.
+#[repr(u8)]
 pub(crate) enum Store<T> {
     Buffer(Buffer<T>),
     Rendezvous(Rendezvous<T>),

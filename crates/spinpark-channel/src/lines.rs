@@ -7,7 +7,8 @@
 //! A lane's flag says that its line may hold a waiter, and changes only under the queue's lock.
 //!
 //! **No lost wake-up.** A waiter sets its flag, fences, and takes a last look. A notifier makes its
-//! change, fences, and reads the flag. One of the two sees the other's write.
+//! change, fences, and reads the flag. One of the two sees the other's write. (A buffer's notifier
+//! fences more cheaply: see [`crate::side`].)
 //!
 //! **One wake-up for each message or free slot.** The woken waiter tries again, and if a newcomer
 //! was faster, returns to the front. A future that is dropped passes its wake-up on. A stream or a

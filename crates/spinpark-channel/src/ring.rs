@@ -34,6 +34,7 @@ pub(crate) const fn slot_size<T>() -> usize {
 }
 
 /// Dropping a ring drops no messages: its reader must have taken them.
+#[repr(align(64))]
 struct Ring<T> {
     slots: NonNull<[Slot<T>]>,
     sealed: AtomicBool,
@@ -91,7 +92,7 @@ impl<T> Drop for Ring<T> {
 /// A place in a ring, which it keeps alive.
 struct Cursor<T> {
     ring: Arc<Ring<T>>,
-    /// A copy of the ring's, which shares its line with a reference count.
+    /// A copy of the ring's, to save a load at each message.
     slots: NonNull<[Slot<T>]>,
     index: usize,
     /// The slots passed since the last watch.
@@ -140,19 +141,20 @@ impl<T> Cursor<T> {
     }
 
     /// Watches a slot that has been found not to be `full`, or else not empty.
-    fn watch(&mut self, full: bool) -> SlotWatch<T> {
+    fn watch(&mut self, full: bool, sole: Option<&SoleRing<T>>) -> SlotWatch<T> {
         let stamp = self.slot().stamp.load(Relaxed);
         SlotWatch {
+            ring: sole.is_none().then(|| self.ring.clone()),
+            index: self.index,
             // If the awaited change has just come, this is the stamp before it.
             seen: stamp.wrapping_sub(u32::from(stamp % 2 == u32::from(full))),
             polls_to_skip: polls_to_skip(std::mem::take(&mut self.run), self.slots.len()),
-            at: Cursor {
-                ring: self.ring.clone(),
-                ..*self
-            },
         }
     }
 }
+
+/// A ring that will never be sealed. Watches borrow it, which saves them a reference count.
+pub(crate) struct SoleRing<T>(Arc<Ring<T>>);
 
 /// The only writer and the only reader of a new ring of `len` slots.
 pub(crate) fn ring<T>(len: usize) -> (Writer<T>, Reader<T>) {
@@ -189,9 +191,14 @@ impl<T> Writer<T> {
         old.sealed.store(true, Release);
     }
 
+    /// The ring, for a writer that will never grow.
+    pub(crate) fn sole_ring(&self) -> SoleRing<T> {
+        SoleRing(self.0.ring.clone())
+    }
+
     /// Watches the slot at which a write has just failed.
-    pub(crate) fn watch(&mut self) -> SlotWatch<T> {
-        self.0.watch(false)
+    pub(crate) fn watch(&mut self, sole: &SoleRing<T>) -> SlotWatch<T> {
+        self.0.watch(false, Some(sole))
     }
 }
 
@@ -227,15 +234,17 @@ impl<T> Reader<T> {
     }
 
     /// Watches the slot at which a read has just failed.
-    pub(crate) fn watch(&mut self) -> SlotWatch<T> {
-        self.0.watch(true)
+    pub(crate) fn watch(&mut self, sole: Option<&SoleRing<T>>) -> SlotWatch<T> {
+        self.0.watch(true, sole)
     }
 }
 
 /// Lets a waiter poll a slot without holding its side's lock. It only hints: a change that it
 /// misses is found by the last look before the waiter sleeps.
 pub(crate) struct SlotWatch<T> {
-    at: Cursor<T>,
+    /// A ring of a chain, which the reader may leave at any moment.
+    ring: Option<Arc<Ring<T>>>,
+    index: usize,
     seen: u32,
     polls_to_skip: u32,
 }
@@ -244,12 +253,16 @@ impl<T> SlotWatch<T> {
     /// A waiter that is `alone` polls with a write that changes nothing. The line then arrives ready
     /// for the store that passes the slot back, where a load would have to ask for it a second time.
     #[inline]
-    pub(crate) fn has_changed(&mut self, alone: bool) -> bool {
-        let (stamp, seen) = (&self.at.slot().stamp, self.seen);
+    pub(crate) fn has_changed(&mut self, sole: Option<&SoleRing<T>>, alone: bool) -> bool {
         if self.polls_to_skip > 0 {
             self.polls_to_skip -= 1;
-            false
-        } else if alone {
+            return false;
+        }
+        let ring = self.ring.as_ref().or(sole.map(|sole| &sole.0));
+        let slots = &ring.expect("a watch holds its ring or is lent it").slots;
+        // SAFETY: a ring's slots live as long as it does.
+        let (stamp, seen) = (&unsafe { slots.as_ref() }[self.index].stamp, self.seen);
+        if alone {
             stamp
                 .compare_exchange(seen, seen, Relaxed, Relaxed)
                 .is_err()
