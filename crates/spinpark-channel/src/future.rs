@@ -28,6 +28,26 @@ impl<'a, T> SendFuture<'a, T> {
             waiting: Waiting::new(sending, caller),
         }
     }
+
+    /// Gives up the send, and returns its message unless a poll has ended it already. The future
+    /// must not be polled afterwards.
+    ///
+    /// ```
+    /// # use spinpark_channel as channel;
+    /// use std::time::Duration;
+    ///
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() {
+    /// let (sender, _receiver) = channel::bounded(0);
+    /// let mut send = std::pin::pin!(sender.send_async("unheard"));
+    /// assert!(tokio::time::timeout(Duration::from_millis(1), &mut send).await.is_err());
+    /// assert_eq!(send.cancel(), Some("unheard"));
+    /// # }
+    /// ```
+    pub fn cancel(self: Pin<&mut Self>) -> Option<T> {
+        let mut waiting = self.project().waiting;
+        waiting.as_mut().cancel();
+        waiting.condition_mut().give_up()
+    }
 }
 
 impl<T> Future for SendFuture<'_, T> {

@@ -54,7 +54,7 @@ impl<T> Iterator for Iter<'_, T> {
     type Item = T;
 
     fn next(&mut self) -> Option<T> {
-        self.receiver.recv_as(self.caller, None).ok()
+        self.receiver.recv_as(self.caller, || None).ok()
     }
 }
 
@@ -70,7 +70,7 @@ impl<T> Iterator for IntoIter<T> {
     type Item = T;
 
     fn next(&mut self) -> Option<T> {
-        self.receiver.recv_as(self.caller, None).ok()
+        self.receiver.recv_as(self.caller, || None).ok()
     }
 }
 

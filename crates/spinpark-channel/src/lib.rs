@@ -29,8 +29,11 @@
 //!
 //! Senders take turns under one lock and receivers under another, each for as long as it takes to
 //! move one message. So a sender that loses its CPU halfway holds up no receiver, and the other
-//! senders sleep until it is back; likewise for a receiver. Contention there is counted as
-//! `mutex_lock`, at lines of this crate that all channels share.
+//! senders sleep until it is back, even in `try_send` or past a deadline; likewise for a receiver.
+//! Contention there is counted as `mutex_lock`, at lines of this crate that all channels share.
+//!
+//! A waiter that has just passed a run of messages lets up to 1.2 µs go by before it looks again, so
+//! that a stream moves in batches. A lone request or reply is never delayed.
 //!
 //! With the `tokio` feature, each asynchronous operation is charged to tokio's cooperative budget,
 //! so a loop that is always ready lets other tasks and timers run.
@@ -46,8 +49,9 @@
 //!   cannot take it from there, and reports `Empty`. But any receive that gives up while a task
 //!   waits to send lets one such task put its message in the channel, for the next receive.
 //!
-//! Receivers serve blocked threads before waiting tasks. Both ends share one lock; `try_send` and
-//! `try_recv` wait 100 µs for it at most, and then report `Full` or `Empty`.
+//! Receivers serve blocked threads before waiting tasks. Both ends share one lock here. If its holder
+//! loses its CPU, `try_send` and `try_recv` report `Full` or `Empty` after 100 µs, and the other
+//! operations sleep until it is back.
 
 mod buffer;
 mod channel;

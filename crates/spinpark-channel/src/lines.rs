@@ -233,3 +233,28 @@ impl Lines {
             || self.woken_from_afar[lane as usize].load(Relaxed) && !WOKE_A_TASK.get()
     }
 }
+
+#[cfg(all(test, not(spinpark_loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_task_spins_only_for_a_peer_on_another_thread() {
+        let (lines, lane) = (Lines::default(), Lane::Receivers);
+        let spins_after = |token| {
+            lines.woken(lane, &mut Standing::new(Role::Future), token);
+            lines.may_spin(lane, Role::Future)
+        };
+        let afar = std::thread::spawn(this_thread).join().unwrap();
+        assert!(lines.may_spin(lane, Role::Thread) && !lines.may_spin(lane, Role::Future));
+        assert!(spins_after(afar));
+        assert!(!spins_after(this_thread()));
+
+        let (sender, receiver) = crate::bounded(1);
+        let mut peer = std::pin::pin!(receiver.recv_async());
+        let context = &mut std::task::Context::from_waker(std::task::Waker::noop());
+        assert!(peer.as_mut().poll(context).is_pending());
+        sender.send(()).unwrap();
+        assert!(!spins_after(afar));
+    }
+}

@@ -47,34 +47,34 @@ impl<T> Receiver<T> {
     #[inline]
     #[track_caller]
     pub fn recv(&self) -> Result<T, RecvError> {
-        self.recv_as(Caller::here(Kind::ChannelRecv), None)
+        self.recv_as(Caller::here(Kind::ChannelRecv), || None)
             .map_err(|_| RecvError)
     }
 
     /// As [`recv`](Self::recv), but waits for a message for `timeout` at most.
     #[track_caller]
     pub fn recv_timeout(&self, timeout: Duration) -> Result<T, RecvTimeoutError> {
-        self.recv_as(Caller::here(Kind::ChannelRecv), deadline_after(timeout))
+        self.recv_as(Caller::here(Kind::ChannelRecv), || deadline_after(timeout))
     }
 
     /// As [`recv`](Self::recv), but waits for a message until `deadline` at most.
     #[track_caller]
     pub fn recv_deadline(&self, deadline: Instant) -> Result<T, RecvTimeoutError> {
-        self.recv_as(Caller::here(Kind::ChannelRecv), Some(deadline))
+        self.recv_as(Caller::here(Kind::ChannelRecv), || Some(deadline))
     }
 
     #[inline]
     pub(crate) fn recv_as(
         &self,
         caller: Caller,
-        deadline: Option<Instant>,
+        deadline: impl FnOnce() -> Option<Instant>,
     ) -> Result<T, RecvTimeoutError> {
         if let Store::Buffer(buffer) = &self.channel.store
             && let Ok(message) = buffer.pop(&self.channel.lines, None)
         {
             return Ok(message);
         }
-        self.wait_to_recv(caller, deadline)
+        self.wait_to_recv(caller, deadline())
     }
 
     #[inline(never)]

@@ -41,20 +41,20 @@ impl<T> Sender<T> {
     #[inline]
     #[track_caller]
     pub fn send(&self, message: T) -> Result<(), SendError<T>> {
-        self.send_until(message, None)
+        self.send_until(message, || None)
             .map_err(|error| SendError(error.into_inner()))
     }
 
     /// As [`send`](Self::send), but waits for room for `timeout` at most.
     #[track_caller]
     pub fn send_timeout(&self, message: T, timeout: Duration) -> Result<(), SendTimeoutError<T>> {
-        self.send_until(message, deadline_after(timeout))
+        self.send_until(message, || deadline_after(timeout))
     }
 
     /// As [`send`](Self::send), but waits for room until `deadline` at most.
     #[track_caller]
     pub fn send_deadline(&self, message: T, deadline: Instant) -> Result<(), SendTimeoutError<T>> {
-        self.send_until(message, Some(deadline))
+        self.send_until(message, || Some(deadline))
     }
 
     #[inline]
@@ -62,7 +62,7 @@ impl<T> Sender<T> {
     fn send_until(
         &self,
         mut message: T,
-        deadline: Option<Instant>,
+        deadline: impl FnOnce() -> Option<Instant>,
     ) -> Result<(), SendTimeoutError<T>> {
         if let Store::Buffer(buffer) = &self.channel.store {
             match buffer.push(&self.channel.lines, message, None) {
@@ -70,7 +70,7 @@ impl<T> Sender<T> {
                 Err(error) => message = error.into_inner(),
             }
         }
-        self.wait_to_send(message, Caller::here(Kind::ChannelSend), deadline)
+        self.wait_to_send(message, Caller::here(Kind::ChannelSend), deadline())
     }
 
     #[inline(never)]
@@ -95,7 +95,8 @@ impl<T> Sender<T> {
     /// # Cancel safety
     ///
     /// At every capacity, the message is sent only in the poll that returns `Ok`. If the future is
-    /// dropped before that, no receiver has seen the message, and it is dropped with the future.
+    /// dropped before that, no receiver has seen the message, and it is dropped with the future;
+    /// [`SendFuture::cancel`] gives it back instead.
     ///
     /// A free slot wakes one waiting sender. If that is a future that is kept but not polled, the
     /// others wait for the next slot; dropping it wakes one of them.

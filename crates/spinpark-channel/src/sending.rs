@@ -86,8 +86,18 @@ impl<S: Borrow<Sender<T>>, T> Sending<S, T> {
         Some(result.map_err(|error| SendError(error.into_inner())))
     }
 
+    #[inline]
+    fn stop_asking(&mut self) {
+        if self.asking
+            && let Store::Rendezvous(rendezvous) = &self.sender.borrow().channel.store
+        {
+            rendezvous.stop_asking(&mut self.asking);
+        }
+    }
+
     /// Stops waiting, and returns the message unless a receive has taken it.
     pub(crate) fn give_up(&mut self) -> Option<T> {
+        self.stop_asking();
         match (
             &self.sender.borrow().channel.store,
             self.standing.ticket.take(),
@@ -163,10 +173,6 @@ impl<S: Borrow<Sender<T>>, T> Condition for Sending<S, T> {
 impl<S: Borrow<Sender<T>>, T> Drop for Sending<S, T> {
     #[inline]
     fn drop(&mut self) {
-        if self.asking
-            && let Store::Rendezvous(rendezvous) = &self.sender.borrow().channel.store
-        {
-            rendezvous.stop_asking(&mut self.asking);
-        }
+        self.stop_asking();
     }
 }

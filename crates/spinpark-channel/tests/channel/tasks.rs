@@ -160,6 +160,23 @@ fn at_zero_capacity_an_invitation_ends_with_the_task_that_got_it() {
 }
 
 #[test]
+fn a_cancelled_send_returns_its_message_and_passes_its_room_on() {
+    for capacity in [0, 1] {
+        let (sender, receiver) = bounded(capacity);
+        (0..capacity).for_each(|_| sender.try_send(0).unwrap());
+        let mut first = std::pin::pin!(sender.send_async(1));
+        drop(Task::pending(&mut first));
+        let mut second = Task::pending(sender.send_async(2));
+        assert_eq!(receiver.try_recv().is_ok(), capacity == 1);
+        assert_eq!(first.as_mut().cancel(), Some(1));
+        assert_eq!(first.cancel(), None);
+        assert!(second.is_woken());
+        assert_eq!(second.poll(), Ready(Ok(())));
+        assert!(receiver.try_iter().eq([2]));
+    }
+}
+
+#[test]
 fn closing_a_sink_flushes_it_and_disconnects() {
     let (sender, receiver) = bounded(1);
     let mut sink = sender.into_sink();
