@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::{Site, TABLE_SIZE};
 use crate::histogram::{BUCKETS, Histogram, bucket_of};
+use crate::pause::YIELD_NANOS;
 use crate::{Outcome, hash};
 
 const SHARDS: usize = 16;
@@ -13,7 +14,35 @@ const SHARDS: usize = 16;
 static COUNTERS: [[[Counters; Outcome::ALL.len()]; TABLE_SIZE]; SHARDS] =
     [const { [const { [const { Counters::zero() }; _] }; _] }; _];
 
-/// The waits of one site, shard and outcome. A short spin writes the first cache line only.
+/// A spun wait of fewer yields than this, which never read the clock, is described in full by its
+/// number of yields. So it takes one atomic addition and not three, on a hand-off's critical path.
+const BRIEF_YIELDS: usize = 16;
+
+static BRIEF: [[Brief; TABLE_SIZE]; SHARDS] = [const { [const { Brief::zero() }; _] }; _];
+
+/// The brief waits of one site and shard, by their number of yields.
+#[repr(align(64))]
+struct Brief([AtomicU64; BRIEF_YIELDS]);
+
+impl Brief {
+    const fn zero() -> Brief {
+        Brief([const { AtomicU64::new(0) }; _])
+    }
+
+    fn add_to(&self, stats: &mut Stats) {
+        for (yields, waits) in (0..).zip(&self.0) {
+            let (waits, nanos) = (waits.load(Relaxed), yields * YIELD_NANOS);
+            let tally = &mut stats.outcomes[Outcome::Spun as usize];
+            tally.waits += waits;
+            tally.spin_nanos += waits * nanos;
+            tally.spin_yields += waits * yields;
+            stats.histogram.counts[bucket_of(nanos)] += waits;
+            stats.wait_nanos = stats.wait_nanos.saturating_add(waits * nanos);
+        }
+    }
+}
+
+/// The other waits of one site, shard and outcome. A short spin writes the first cache line only.
 #[repr(C, align(64))]
 struct Counters {
     spin_nanos: AtomicU64,
@@ -40,6 +69,16 @@ pub(crate) struct Sample {
     pub(crate) wait_nanos: u64,
     pub(crate) spin_nanos: u64,
     pub(crate) spin_yields: u64,
+}
+
+impl Sample {
+    #[inline]
+    fn is_brief(&self) -> bool {
+        self.outcome == Outcome::Spun
+            && self.spin_yields < BRIEF_YIELDS as u64
+            && self.spin_nanos == self.spin_yields * YIELD_NANOS
+            && self.wait_nanos == self.spin_nanos
+    }
 }
 
 /// The totals of the waits that ended in one way.
@@ -92,6 +131,10 @@ impl Site {
         if self.shards.load(Relaxed) & 1 << shard == 0 {
             self.shards.fetch_or(1 << shard, Relaxed);
         }
+        if sample.is_brief() {
+            BRIEF[shard][self.index()].0[sample.spin_yields as usize].fetch_add(1, Relaxed);
+            return;
+        }
         let counters = &COUNTERS[shard][self.index()][sample.outcome as usize];
         counters.waits[bucket_of(sample.wait_nanos)].fetch_add(1, Relaxed);
         for (counter, amount) in [
@@ -113,6 +156,7 @@ impl Site {
         let mut stats = Stats::default();
         let used = self.shards.load(Relaxed);
         for shard in (0..SHARDS).filter(|shard| used & 1 << shard != 0) {
+            BRIEF[shard][self.index()].add_to(&mut stats);
             for (tally, counters) in stats
                 .outcomes
                 .iter_mut()
