@@ -192,15 +192,26 @@ fn gate_a_countdown_shows_every_signallers_writes() {
 fn gate_a_signal_leaves_alone_the_next_countdown_at_the_same_address() {
     check(|| {
         let place = Box::into_raw(Box::new(Countdown::new(1)));
-        // SAFETY: the countdown is replaced only after this signal has brought it to zero.
-        let signaller = thread::spawn(move || unsafe { (*place).signal() });
-        // SAFETY: the box is freed after the join, and a signal is done with it when it takes effect.
+        let replaced = share(Event::new());
+        // SAFETY: the countdown is replaced between the two signals, and freed after the join.
+        let signaller = spawn(&replaced, move |replaced| unsafe {
+            (*place).signal();
+            replaced.it.wait();
+            bump(&replaced.data[0]);
+            (*place).signal();
+        });
+        // SAFETY: a signal is done with the countdown once it has taken effect.
         unsafe {
-            (*place).wait();
+            // After a timeout this thread can pass while the signaller still means to wake it.
+            if !(*place).wait_for(HOUR) {
+                (*place).wait();
+            }
             place.write(Countdown::new(1));
-            assert!(!(*place).wait_for(HOUR));
+            replaced.it.set();
+            (*place).wait();
+            assert_eq!(replaced.data[0].get(), 1);
             signaller.join().unwrap();
-            assert_eq!(Box::from_raw(place).count(), 1);
+            drop(Box::from_raw(place));
         }
     });
 }

@@ -64,12 +64,9 @@ impl Semaphore {
     #[inline]
     #[track_caller]
     pub fn add_permits(&self, permits: usize) {
-        if permits != 0
-            && let Err(available) = self
-                .raw
-                .release(permits as u64, Semaphore::MAX_PERMITS as u64)
-        {
-            overflow(available, permits);
+        let limit = Semaphore::MAX_PERMITS as u64;
+        if permits != 0 && self.raw.signal(permits as u64, limit).is_err() {
+            overflow(self.available_permits(), permits);
         }
     }
 
@@ -114,7 +111,7 @@ impl Semaphore {
 
 #[cold]
 #[track_caller]
-fn overflow(available: u64, added: usize) -> ! {
+fn overflow(available: usize, added: usize) -> ! {
     panic!(
         "cannot add {added} to a semaphore's {available} permits: that exceeds Semaphore::MAX_PERMITS"
     )

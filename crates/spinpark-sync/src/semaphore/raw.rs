@@ -38,6 +38,10 @@ const COMPETE: Token = 0;
 /// The waiter has a permit.
 const HANDED: Token = 1;
 
+/// A waiter's first few looks are exchanges and not loads, so that a prompt permit costs one move of
+/// the cache line and not two. Kept up for long, that would slow the others who use the line.
+const GRABS: u32 = if cfg!(spinpark_loom) { 1 } else { 8 };
+
 fn permits(state: u64) -> u64 {
     state / PERMIT
 }
@@ -46,15 +50,14 @@ fn roused(state: u64) -> u64 {
     state % PERMIT / ROUSED
 }
 
-/// The permits after `added` more, if they are within `limit`; otherwise the permits as they are.
+/// A release would make more permits than its limit, and has added none.
+pub(super) struct Overflow;
+
+/// The permits after `added` more.
 #[inline]
-fn checked_total(state: u64, added: u64, limit: u64) -> Result<u64, u64> {
+fn checked_total(state: u64, added: u64, limit: u64) -> Result<u64, Overflow> {
     let total = permits(state).saturating_add(added);
-    if total <= limit {
-        Ok(total)
-    } else {
-        Err(permits(state))
-    }
+    (total <= limit).then_some(total).ok_or(Overflow)
 }
 
 pub(super) struct RawSemaphore {
@@ -96,14 +99,28 @@ impl RawSemaphore {
         let mut taker = Taker {
             semaphore: self,
             share: 0,
+            grabs_left: GRABS,
         };
         spinpark_core::wait(&mut taker, caller, deadline).is_some()
     }
 
-    /// Adds permits, unless that makes more than `limit`: the error is how many there are.
+    /// Adds permits, unless that makes more than `limit`.
+    ///
+    /// A signal mostly finds no permits and no sleepers. Starting from that guess and not from a
+    /// load fetches the cache line once, for writing.
     #[inline]
-    pub(super) fn release(&self, added: u64, limit: u64) -> Result<(), u64> {
-        let mut state = self.state.load(Relaxed);
+    pub(super) fn signal(&self, added: u64, limit: u64) -> Result<(), Overflow> {
+        self.release_from(0, added, limit)
+    }
+
+    /// As [`Self::signal`], with no guess.
+    #[inline]
+    pub(super) fn release(&self, added: u64, limit: u64) -> Result<(), Overflow> {
+        self.release_from(self.state.load(Relaxed), added, limit)
+    }
+
+    #[inline]
+    fn release_from(&self, mut state: u64, added: u64, limit: u64) -> Result<(), Overflow> {
         loop {
             let total = checked_total(state, added, limit)?;
             if state & QUEUED != 0 && total > roused(state) {
@@ -121,7 +138,7 @@ impl RawSemaphore {
     }
 
     #[cold]
-    fn release_and_wake(&self, added: u64, limit: u64) -> Result<(), u64> {
+    fn release_and_wake(&self, added: u64, limit: u64) -> Result<(), Overflow> {
         let mut queue = Queue::lock(self.key());
         if queue.is_empty() {
             // With the lock held `QUEUED` stays clear, so this does not come back here.
@@ -145,6 +162,7 @@ struct Taker<'a> {
     semaphore: &'a RawSemaphore,
     /// `ROUSED` while the state counts this waiter, and otherwise zero.
     share: u64,
+    grabs_left: u32,
 }
 
 impl Condition for Taker<'_> {
@@ -156,6 +174,18 @@ impl Condition for Taker<'_> {
 
     #[inline]
     fn attempt(&mut self) -> Option<()> {
+        if self.grabs_left > 0 && self.share == 0 {
+            self.grabs_left -= 1;
+            match self
+                .semaphore
+                .state
+                .compare_exchange(PERMIT, 0, Acquire, Relaxed)
+            {
+                Ok(_) => return Some(()),
+                Err(0) => return None,
+                Err(_) => self.grabs_left = 0,
+            }
+        }
         self.semaphore.take(self.share).then_some(())
     }
 
