@@ -4,7 +4,6 @@
 
 use std::ffi::CStr;
 use std::fmt;
-use std::io::Write;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
@@ -31,8 +30,9 @@ const ENV_UNREAD: u8 = u8::MAX;
 
 // Values of `cpus`. Any other value is the one CPU on which waits have been seen so far.
 const CPUS_UNKNOWN: usize = usize::MAX;
-const CPUS_MANY: usize = usize::MAX - 1;
-const CPUS_ONE: usize = usize::MAX - 2;
+const CPUS_GUESSING: usize = usize::MAX - 1;
+const CPUS_MANY: usize = usize::MAX - 2;
+const CPUS_ONE: usize = usize::MAX - 3;
 
 /// On a line of its own, which stays in every core's cache.
 #[repr(align(128))]
@@ -63,9 +63,13 @@ static SITE_HOOK: OnceLock<fn(&'static Site)> = OnceLock::new();
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct InvalidEnvMode;
 
+impl InvalidEnvMode {
+    const TEXT: &str = "SPINPARK_MODE must be balanced, latency or off";
+}
+
 impl fmt::Display for InvalidEnvMode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("SPINPARK_MODE must be balanced, latency or off")
+        f.write_str(Self::TEXT)
     }
 }
 
@@ -98,9 +102,13 @@ fn read_env_mode() -> Option<Mode> {
     let read = env_mode();
     let mode = read.unwrap_or(None);
     let first = SETTINGS.env_mode.swap(Mode::pack(mode), Relaxed) == ENV_UNREAD;
-    if let (true, Err(error)) = (first, read) {
-        // A wait has no way to return the error, and no reason to fail on a closed stderr.
-        let _ = writeln!(std::io::stderr(), "spinpark: {error}; ignoring it");
+    if first && read.is_err() {
+        // A wait has no way to return the error. It must not take stderr's lock, which its own thread's
+        // partner may hold.
+        for text in ["spinpark: ", InvalidEnvMode::TEXT, "; ignoring it\n"] {
+            // SAFETY: the pointer and the length are those of one string.
+            unsafe { libc::write(2, text.as_ptr().cast(), text.len() as _) };
+        }
     }
     mode
 }
@@ -213,7 +221,7 @@ pub fn suspension() -> Option<Suspension> {
         CPUS_UNKNOWN => guess_cpus(),
         known => known,
     };
-    if cpus != CPUS_MANY {
+    if cpus <= CPUS_ONE {
         return Some(Suspension::OneCpu);
     }
     Suspension::ALL
@@ -236,10 +244,16 @@ pub fn set_usable_cpus(cpus: Option<usize>) {
 /// A wait cannot list all threads' masks, so it looks at two. [`note_cpu`] corrects the guess.
 #[cold]
 fn guess_cpus() -> usize {
+    let replace = |old: usize, new: usize| {
+        SETTINGS
+            .cpus
+            .compare_exchange(old, new, Relaxed, Relaxed)
+            .is_ok()
+    };
     // Stored first: where the question allocates, the allocator may wait and come back here.
-    SETTINGS.cpus.store(CPUS_MANY, Relaxed);
-    if sys::confined_to_one_cpu() {
-        SETTINGS.cpus.store(sys::cpu().unwrap_or(CPUS_ONE), Relaxed);
+    if replace(CPUS_UNKNOWN, CPUS_GUESSING) {
+        let one = sys::confined_to_one_cpu().then(|| sys::cpu().unwrap_or(CPUS_ONE));
+        replace(CPUS_GUESSING, one.unwrap_or(CPUS_MANY));
     }
     SETTINGS.cpus.load(Relaxed)
 }

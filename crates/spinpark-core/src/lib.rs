@@ -29,4 +29,4 @@ pub use queue::oldest_waits;
 pub use short_lock::{ShortGuard, ShortLock};
 pub use site::{Caller, Label, MAX_SITES, Rule, Site, Stats, Tally, sites};
 pub use spin_wait::SpinWait;
-pub use wait::{Arm, Condition, Place, Wait, Waiting, deadline_after, wait};
+pub use wait::{Arm, Condition, Place, Seat, Wait, Waiting, deadline_after, wait};

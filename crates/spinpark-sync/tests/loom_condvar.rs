@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use spinpark_core::sys::model::cell::Cell;
-use spinpark_core::sys::model::{check, thread};
+use spinpark_core::sys::model::{Setting, check, check_with, thread};
 use spinpark_sync::{Condvar, Mutex};
 
 #[derive(Default)]
@@ -82,4 +82,36 @@ fn notify_all_wakes_sleepers_through_the_free_mutex() {
 #[test]
 fn a_timeout_takes_no_notification_with_it() {
     open_for(&[true, false], true, one_by_one);
+}
+
+#[test]
+fn notify_all_does_not_end_the_next_wait_of_a_thread_that_it_woke() {
+    check_with(
+        Setting {
+            polls: 1,
+            overdue: false,
+        },
+        || {
+            let shared = Arc::new(Shared::default());
+            let wait_up_to = |times: usize| {
+                let shared = shared.clone();
+                thread::spawn(move || {
+                    let mut open = shared.open.lock();
+                    for _ in 0..times {
+                        if !open.get() {
+                            shared.changed.wait(&mut open);
+                        }
+                    }
+                })
+            };
+            let waiters = [wait_up_to(2), wait_up_to(1)];
+            thread::yield_now();
+            assert!(shared.changed.notify_all() <= 2);
+            shared.open.lock().set(true);
+            shared.changed.notify_all();
+            waiters
+                .into_iter()
+                .for_each(|waiter| waiter.join().unwrap());
+        },
+    );
 }

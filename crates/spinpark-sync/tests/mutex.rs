@@ -9,6 +9,16 @@ use spinpark_core::{Kind, Outcome};
 use spinpark_sync::{Mutex, MutexGuard};
 use spinpark_testkit::{Line, guarded};
 
+/// Mutexes that share a bucket share its fair turns, so the tests that take any run one at a time.
+fn alone(test: impl FnOnce() + Send + 'static) {
+    static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let _turn = TURN
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner);
+    guarded(test);
+    thread::sleep(spinpark_core::queue::FAIR_AFTER);
+}
+
 #[test]
 fn it_takes_at_most_eight_bytes() {
     assert!(size_of::<Mutex<()>>() <= 8);
@@ -17,7 +27,7 @@ fn it_takes_at_most_eight_bytes() {
 
 #[test]
 fn no_increment_is_lost_across_promotions_demotions_and_timeouts() {
-    guarded(|| {
+    alone(|| {
         let counter = Mutex::new(0_u64);
         let work = |seed: u64| {
             let mut random = fastrand::Rng::with_seed(seed);
@@ -49,7 +59,7 @@ fn no_increment_is_lost_across_promotions_demotions_and_timeouts() {
 
 #[test]
 fn a_holder_that_relocks_at_once_has_to_let_an_overdue_waiter_in() {
-    guarded(|| {
+    alone(|| {
         let entered = Mutex::new(false);
         thread::scope(|scope| {
             let mut guard = entered.lock();
@@ -66,7 +76,7 @@ fn a_holder_that_relocks_at_once_has_to_let_an_overdue_waiter_in() {
 
 #[test]
 fn a_waiter_gets_in_beside_a_holder_that_is_never_out_for_long() {
-    guarded(|| {
+    alone(|| {
         let (lock, done) = (Mutex::new(0), AtomicBool::new(false));
         thread::scope(|scope| {
             scope.spawn(|| {
@@ -84,7 +94,7 @@ fn a_waiter_gets_in_beside_a_holder_that_is_never_out_for_long() {
 
 #[test]
 fn timed_locks_give_up_and_count_at_their_own_lines() {
-    guarded(|| {
+    alone(|| {
         let lock = Mutex::new(());
         let held = lock.lock();
         let deadline = Instant::now() + Duration::from_millis(2);

@@ -3,7 +3,8 @@
 
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Waker};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::task::{Context, Wake, Waker};
 
 use spinpark_core::sys::model::future::block_on;
 use spinpark_core::sys::model::sync::{Arc as Tracked, Notify};
@@ -106,4 +107,34 @@ fn jobs_whose_runner_never_starts_are_cancelled() {
             }
         },
     );
+}
+
+#[test]
+fn a_task_that_yielded_is_woken_although_its_scheduler_never_comes_back() {
+    check(|pool| {
+        let mut handle = spawn_on(&pool, || 1);
+        let (notify, woken) = (Arc::new(Notify::new()), Arc::new(AtomicUsize::new(0)));
+        let waker = Arc::new(Counting(notify.clone(), woken.clone())).into();
+        if Pin::new(&mut handle)
+            .poll(&mut Context::from_waker(&waker))
+            .is_ready()
+        {
+            return;
+        }
+        // Outside a runtime a yield wakes at once. That one is ignored here.
+        let yields = usize::from(spinpark_core::sys::model::setting().polls > 0);
+        while woken.load(Relaxed) <= yields {
+            notify.wait();
+        }
+        assert_eq!(block_on(handle).unwrap(), 1);
+    });
+}
+
+struct Counting(Arc<Notify>, Arc<AtomicUsize>);
+
+impl Wake for Counting {
+    fn wake(self: Arc<Self>) {
+        self.1.fetch_add(1, Relaxed);
+        self.0.notify();
+    }
 }

@@ -1,14 +1,16 @@
 //! `spawn_blocking` keeps tokio's contract.
 #![cfg(not(spinpark_loom))]
 
+use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Barrier, mpsc};
+use std::task::{Context, Wake};
 use std::thread;
 use std::time::Duration;
 
-use spinpark_core::{Kind, Outcome};
+use spinpark_core::{Kind, Outcome, Rule};
 use spinpark_testkit::{Line, eventually, guarded};
-use spinpark_tokio::task::spawn_blocking;
+use spinpark_tokio::task::{JoinHandle, spawn_blocking};
 use tokio::runtime::{Builder, Handle, Runtime};
 
 fn one_thread(configure: impl FnOnce(&mut Builder) -> &mut Builder) -> Runtime {
@@ -264,6 +266,64 @@ fn a_job_for_which_no_thread_can_be_made_is_reported() {
                     .contains("can't spawn")
             );
             assert_eq!(Arc::strong_count(&witness), 1);
+        }
+    });
+}
+
+/// Offloads a job that outlasts the allowance, at a site that spins for as long as it may.
+fn offload_from_a_spinning_site() -> JoinHandle<()> {
+    let line = Line::below(1);
+    let job = spawn_blocking(|| thread::sleep(Duration::from_millis(5)));
+    line.site(Kind::PoolJoin).inspect(|site| {
+        site.set_rule(Rule {
+            spin: Some(Duration::MAX),
+            mode: None,
+        })
+    });
+    job
+}
+
+#[test]
+fn an_executor_of_the_callers_own_inside_a_task_is_woken() {
+    struct Tell(mpsc::Sender<()>);
+    impl Wake for Tell {
+        fn wake(self: Arc<Self>) {
+            let _ = self.0.send(());
+        }
+    }
+    on_each_runtime(|| async {
+        for _ in 0..3 {
+            let (tell, told) = mpsc::channel();
+            let (mut job, waker) = (offload_from_a_spinning_site(), Arc::new(Tell(tell)).into());
+            while Pin::new(&mut job)
+                .poll(&mut Context::from_waker(&waker))
+                .is_pending()
+            {
+                told.recv().unwrap();
+            }
+        }
+    });
+}
+
+#[test]
+fn a_task_moves_to_another_worker_if_its_own_is_blocked() {
+    guarded(|| {
+        let runtime = Builder::new_multi_thread()
+            .worker_threads(2)
+            .build()
+            .unwrap();
+        let task = || async {
+            let (tell, told) = mpsc::channel();
+            let job = offload_from_a_spinning_site();
+            let neighbour = tokio::spawn(async move { told.recv().unwrap() });
+            job.await.unwrap();
+            tell.send(()).unwrap();
+            neighbour.await.unwrap();
+        };
+        for _ in 0..3 {
+            // Lets both workers fall asleep, so that one of them is left waiting on the driver.
+            thread::sleep(Duration::from_millis(5));
+            runtime.block_on(runtime.spawn(task())).unwrap();
         }
     });
 }

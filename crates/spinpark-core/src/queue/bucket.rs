@@ -8,8 +8,9 @@ use crate::short_lock::{ShortGuard, ShortLock};
 use crate::site::{Site, TABLE_SIZE};
 use crate::{hash, sys};
 
-/// In a model all keys share one bucket, since addresses differ from one execution to the next.
-const BUCKETS: usize = if cfg!(spinpark_loom) { 1 } else { 1024 };
+/// Addresses differ from one execution of a model to the next, so there the lane picks the bucket: one
+/// for mutexes, and one for all else.
+const BUCKETS: usize = if cfg!(spinpark_loom) { 2 } else { 1024 };
 
 /// A scan looks at this many waiters at the front of each line, so that it holds no lock for long.
 const SCAN_DEPTH: usize = 64;
@@ -40,7 +41,11 @@ impl Bucket {
 
     #[inline]
     pub(super) fn lock(key: Key) -> ShortGuard<'static, Bucket> {
-        TABLE[hash::spread(key.address as u64, BUCKETS)].0.lock()
+        let bucket = match cfg!(spinpark_loom) {
+            true => usize::from(key.lane == Key::MUTEX_LANE),
+            false => hash::spread(key.address as u64, BUCKETS),
+        };
+        TABLE[bucket].0.lock()
     }
 }
 
@@ -68,5 +73,7 @@ pub fn oldest_waits() -> Vec<(&'static Site, Duration)> {
 /// Forgets the waiters that a failed model left behind.
 #[cfg(spinpark_loom)]
 pub(crate) fn reset() {
-    *TABLE[0].0.lock() = Bucket::EMPTY;
+    for bucket in &TABLE {
+        *bucket.0.lock() = Bucket::EMPTY;
+    }
 }

@@ -11,9 +11,15 @@ pub struct Key {
 }
 
 impl Key {
-    /// The lane of the mutex, which alone may be woken after its memory has a new owner. Only
-    /// waiters that take any wake-up as "look again" may use it.
+    /// The mutex's own lane. It may be woken after its memory has a new owner, so its waiters must
+    /// take any wake-up as "look again".
     pub const MUTEX_LANE: u8 = u8::MAX - 1;
+
+    /// A blocking job's own lane, for the same reason.
+    pub const JOB_LANE: u8 = u8::MAX - 2;
+
+    /// The condition variable's own lane, in which no task can have been leaked.
+    pub const CONDVAR_LANE: u8 = u8::MAX - 3;
 
     /// The lane of tasks that have been woken and whose wakers are yet to be called.
     pub(super) const TICKET_LANE: u8 = u8::MAX;
@@ -30,7 +36,7 @@ impl Key {
     /// Another lane of the same address.
     #[inline]
     pub fn lane(self, lane: u8) -> Key {
-        debug_assert_ne!(lane, Key::TICKET_LANE);
+        assert_ne!(lane, Key::TICKET_LANE);
         Key { lane, ..self }
     }
 

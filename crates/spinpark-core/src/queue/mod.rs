@@ -228,6 +228,10 @@ impl Queue {
     /// The node must stay in place until it is released, or until [`Queue::withdraw`] says that its
     /// owner has it back.
     pub(crate) unsafe fn link(&mut self, key: Key, node: &Node, at_front: bool) {
+        // A condition could have swapped the queue for another, and the node would then dangle.
+        if key.address != self.key.address {
+            std::process::abort();
+        }
         // SAFETY: by this function's contract.
         self.bucket
             .lines

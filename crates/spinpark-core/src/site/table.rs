@@ -1,7 +1,8 @@
-//! The table of sites: fixed in size, lock-free, and only ever growing.
+//! The table of sites: fixed in size, only ever growing, and read without a lock.
 
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU16, AtomicUsize};
+use std::sync::{Mutex, PoisonError};
 
 use super::{Caller, Site};
 use crate::{Kind, control};
@@ -17,6 +18,9 @@ const SLOTS: usize = MAX_SITES * 4;
 
 static SITES: [Site; TABLE_SIZE] = [const { Site::unused() }; _];
 static TAKEN: AtomicUsize = AtomicUsize::new(0);
+
+/// Held while a site is added, so that threads that reach a new line together use up one entry.
+static ADDING: Mutex<()> = Mutex::new(());
 
 /// An open-addressed hash of callers. A slot holds a site's index plus one, and is written once.
 static INDEX: [AtomicU16; SLOTS] = [const { AtomicU16::new(0) }; _];
@@ -64,7 +68,7 @@ fn first_slot(caller: Caller) -> usize {
 /// The caller's site, or the first empty slot from `slot` on.
 #[inline]
 fn search(caller: Caller, mut slot: usize) -> Result<&'static Site, usize> {
-    // Acquire: with the exchange in `add`, this shows the site's location, kind and rule.
+    // Acquire: with the store in `add`, this shows the site's location, kind and rule.
     while let Some(index) = INDEX[slot].load(Acquire).checked_sub(1) {
         let site = &SITES[usize::from(index)];
         if site.is(caller) {
@@ -76,26 +80,24 @@ fn search(caller: Caller, mut slot: usize) -> Result<&'static Site, usize> {
 }
 
 #[cold]
-fn add(caller: Caller, mut slot: usize) -> &'static Site {
-    let next = |taken: usize| (taken < MAX_SITES).then_some(taken + 1);
-    let Ok(index) = TAKEN.fetch_update(Relaxed, Relaxed, next) else {
-        return overflow(caller.kind);
+fn add(caller: Caller, slot: usize) -> &'static Site {
+    // Acquire: once the table is full, this shows every slot, so the next search is final.
+    let full = || TAKEN.load(Acquire) == MAX_SITES;
+    let _adding = (!full()).then(|| ADDING.lock().unwrap_or_else(PoisonError::into_inner));
+    let is_full = full();
+    let slot = match search(caller, slot) {
+        Ok(site) => return site,
+        Err(_) if is_full => return overflow(caller.kind),
+        Err(empty_slot) => empty_slot,
     };
+    let index = TAKEN.load(Relaxed);
     let site = &SITES[index];
     site.location
         .store(std::ptr::from_ref(caller.location).cast_mut(), Relaxed);
     prepare(site, caller.kind);
-    while INDEX[slot]
-        .compare_exchange(0, index as u16 + 1, AcqRel, Acquire)
-        .is_err()
-    {
-        match search(caller, slot) {
-            // Another thread added this line first, and our entry stays unlisted.
-            Ok(winner) => return winner,
-            Err(empty_slot) => slot = empty_slot,
-        }
-    }
+    INDEX[slot].store(index as u16 + 1, Release);
     site.listed.store(true, Release);
+    TAKEN.store(index + 1, Release);
     site
 }
 

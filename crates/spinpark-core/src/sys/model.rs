@@ -59,6 +59,11 @@ pub fn check_up_to(preemptions: usize, setting: Setting, model: impl Fn() + Send
     });
 }
 
+/// The setting of the model that is running.
+pub fn setting() -> Setting {
+    SETTING.get()
+}
+
 pub(crate) fn budget() -> u64 {
     SETTING.get().polls * YIELD_NANOS
 }

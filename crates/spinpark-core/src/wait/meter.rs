@@ -268,10 +268,12 @@ impl Wait {
         self.signalled = Some(self.elapsed);
     }
 
-    /// The parked waiter was signalled when [`sys::now`] read `at`. The wait is timed to that
+    /// The waiter was signalled when [`sys::now`] read `at`. If it had parked, the wait is timed to that
     /// moment and not to the wake-up, since that is how long a spin would have taken.
     pub fn signalled_at(&mut self, at: u64) {
-        self.signalled = Some(at.saturating_sub(self.origin));
+        if let Some(signalled) = &mut self.signalled {
+            *signalled = at.saturating_sub(self.origin);
+        }
     }
 
     /// Notes a lock's turns before and after a sleep. A sleeper waits for all who are ahead of it, but

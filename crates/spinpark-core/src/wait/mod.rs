@@ -4,10 +4,12 @@ mod condition;
 mod meter;
 mod os_yield;
 mod patience;
+mod seat;
 mod task;
 mod thread;
 
 pub use condition::{Arm, Condition, Place};
 pub use meter::Wait;
+pub use seat::Seat;
 pub use task::Waiting;
 pub use thread::{deadline_after, wait};

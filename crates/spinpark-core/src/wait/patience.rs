@@ -24,11 +24,9 @@ const MAX_FIRST_GAP: u32 = 32;
 /// Spins until `condition` holds, the budget is spent, or it says to stop.
 #[inline]
 pub(super) fn spin_on<C: Condition>(wait: &mut Wait, condition: &mut C) -> Option<C::Output> {
-    let turns = if cfg!(spinpark_loom) || wait.nanos_left() == 0 {
-        None
-    } else {
-        condition.turns()
-    };
+    let turns = (wait.nanos_left() > 0)
+        .then(|| turns_of(condition))
+        .flatten();
     if let Some(turns) = turns {
         stand_back(wait, condition, turns);
     }
@@ -41,6 +39,16 @@ pub(super) fn spin_on<C: Condition>(wait: &mut Wait, condition: &mut C) -> Optio
         {
             return result;
         }
+    }
+}
+
+/// The condition's turns. They steer speed only, so a model is spared their loads.
+#[inline]
+pub(super) fn turns_of(condition: &impl Condition) -> Option<u16> {
+    if cfg!(spinpark_loom) {
+        None
+    } else {
+        condition.turns()
     }
 }
 

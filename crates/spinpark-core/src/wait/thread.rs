@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 
 use super::os_yield::yield_on;
-use super::patience::spin_on;
+use super::patience::{spin_on, turns_of};
 use super::{Arm, Condition, Wait};
-use crate::queue::{Claim, Node, Queue, Token};
+use crate::queue::{Claim, Key, Node, Queue, Token};
 use crate::{Caller, control};
 
 /// The deadline `timeout` from now; none if that is too far off for the clock to express.
@@ -77,6 +77,7 @@ fn park<C: Condition>(
     unsafe { queue.link(key, &node, place.at_front) };
     let mut linked = Linked {
         node: Some(&node),
+        key,
         condition,
     };
     // This runs the wakers of any tasks that `arm` woke, and they may panic.
@@ -90,7 +91,7 @@ fn park<C: Condition>(
         return Parked::Woken(claim.token);
     }
     wait.park();
-    let turns = linked.condition.turns();
+    let turns = turns_of(linked.condition);
     let claim = node
         .sleep(deadline)
         .inspect(|_| linked.node = None)
@@ -98,7 +99,7 @@ fn park<C: Condition>(
     claim.map_or(Parked::TimedOut, |claim| {
         control::note_wake_up(claim.at);
         wait.signalled_at(claim.at);
-        wait.slept_through(turns, linked.condition.turns());
+        wait.slept_through(turns, turns_of(linked.condition));
         Parked::Woken(claim.token)
     })
 }
@@ -106,6 +107,7 @@ fn park<C: Condition>(
 /// Keeps a thread's node from being freed while the queue can still reach it.
 struct Linked<'a, C: Condition> {
     node: Option<&'a Node>,
+    key: Key,
     condition: &'a mut C,
 }
 
@@ -113,7 +115,7 @@ impl<C: Condition> Linked<'_, C> {
     /// Leaves the line. Returns the claim if a waker was first.
     fn leave(&mut self) -> Option<Claim> {
         let node = self.node.take()?;
-        let mut queue = Queue::lock(self.condition.key());
+        let mut queue = Queue::lock(self.key);
         // SAFETY: we linked the node under this key, and `take` makes this the only withdrawal.
         if unsafe { queue.withdraw(node) } {
             self.condition.cancelled(&mut queue);

@@ -50,7 +50,7 @@ impl RawCondvar {
     }
 
     fn key(&self) -> Key {
-        Key::of(&self.state)
+        Key::of(&self.state).lane(Key::CONDVAR_LANE)
     }
 
     /// Wakes up to `limit` waiters, oldest first, and returns how many there were.
@@ -64,23 +64,30 @@ impl RawCondvar {
     }
 
     fn notify_waiters(&self, limit: usize) -> usize {
-        // Release: pairs with the loads in `attempt` and `arm`.
-        let empty_slot = |state: u64| (state & SPINNING != 0).then(|| vacated(state));
-        let (Ok(state) | Err(state)) = self.state.fetch_update(Release, Relaxed, empty_slot);
-        let from_slot = usize::from(state & SPINNING != 0);
-        if state & QUEUED == 0 || from_slot == limit {
-            return from_slot;
+        // A waiter that is let go before the line is locked could join it in time to be woken twice.
+        let unless = if limit > 1 { QUEUED } else { 0 };
+        match self.empty_slot(unless) {
+            Ok(_) => 1,
+            Err(state) if state & QUEUED == 0 => 0,
+            Err(_) => self.notify_line(limit),
         }
-        from_slot + self.notify_line(limit - from_slot)
+    }
+
+    /// Notifies the waiter in the slot, if there is one and no flag of `unless` is set.
+    fn empty_slot(&self, unless: u64) -> Result<u64, u64> {
+        let empty = |state: u64| (state & (SPINNING | unless) == SPINNING).then(|| vacated(state));
+        // Release: pairs with the loads in `attempt` and `arm`.
+        self.state.fetch_update(Release, Relaxed, empty)
     }
 
     #[inline(never)]
     fn notify_line(&self, limit: usize) -> usize {
         let mut queue = Queue::lock(self.key());
-        let mut sleepers = queue.take_threads(limit, RETRY);
+        let from_slot = usize::from(self.empty_slot(0).is_ok());
+        let mut sleepers = queue.take_threads(limit - from_slot, RETRY);
         self.clear_if_empty(&queue);
         drop(queue);
-        let count = sleepers.len();
+        let count = from_slot + sleepers.len();
         if let Some(first) = sleepers.next() {
             let address = first.waiter().want;
             let mutex = std::ptr::with_exposed_provenance::<RawMutex>(address as usize);

@@ -34,16 +34,16 @@ use spinpark_core::queue::{Key, Queue, Sleeper, Token};
 use spinpark_core::sys::atomic::Ordering::{Acquire, Relaxed, Release};
 use spinpark_core::sys::atomic::{AtomicBool, AtomicU8, AtomicU16, AtomicUsize};
 use spinpark_core::sys::fence;
-use spinpark_core::{Arm, Caller, Condition, Place};
+use spinpark_core::{Arm, Caller, Condition, Mode, Place, control};
 
 const LOCKED: u8 = 1;
 const CALL: u8 = 2;
 
 // The values of `unlocking`. At the end of each period of turns it moves one step towards `PLAIN`.
 /// Someone has set `CALL` in this period.
-const NOISY: u8 = 2;
-const QUIET: u8 = 0;
-const PLAIN: u8 = 1;
+const NOISY: u16 = 2;
+const QUIET: u16 = 0;
+const PLAIN: u16 = 1;
 
 /// Long enough that a heavy fence once in two periods costs far less than the plain stores save.
 const PERIOD: u16 = if cfg!(spinpark_loom) { 2 } else { 1 << 14 };
@@ -73,7 +73,7 @@ pub struct RawMutex {
     /// Taken with Acquire, which pairs with the Release that frees it.
     state: AtomicU8,
     /// Written under the queue's lock.
-    unlocking: AtomicU8,
+    unlocking: AtomicU16,
     /// Set whenever the line is not empty, so that a fair unlock need not wait for a baton. Written
     /// under the queue's lock.
     has_sleepers: AtomicBool,
@@ -94,7 +94,7 @@ impl RawMutex {
     pub(crate) const fn new() -> RawMutex {
         RawMutex {
             state: AtomicU8::new(0),
-            unlocking: AtomicU8::new(QUIET),
+            unlocking: AtomicU16::new(QUIET),
             has_sleepers: AtomicBool::new(false),
             turns: AtomicU16::new(0),
         }
@@ -210,7 +210,7 @@ impl RawMutex {
             }
             queue.wake_front(if queue.has_several() { BATON } else { RETRY });
             self.has_sleepers.store(!queue.is_empty(), Relaxed);
-        } else if period_ended && fence::available() {
+        } else if period_ended && fence::available() && control::mode() != Mode::Off {
             let noisy = self.unlocking.load(Relaxed) == NOISY;
             self.unlocking
                 .store(if noisy { QUIET } else { PLAIN }, Relaxed);

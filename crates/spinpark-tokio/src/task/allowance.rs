@@ -9,6 +9,8 @@ use std::pin::pin;
 use std::task::Context;
 use std::time::Duration;
 
+use spinpark_core::Wait;
+
 /// About half of what it takes a sleeping worker to notice a socket.
 const PER_ROUND: Duration = Duration::from_micros(4);
 
@@ -23,19 +25,24 @@ thread_local! {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Round(u32);
 
+/// Spins until `done`, or until the budget or the allowance is spent. `yielded` is the round in which
+/// this wait last yielded, if that is what it comes back from.
 #[inline]
-pub(super) fn left() -> Duration {
-    // A model's executions must not depend on the ones before.
-    if cfg!(spinpark_loom) {
-        PER_ROUND
+pub(super) fn spin(wait: &mut Wait, yielded: Option<Round>, done: impl Fn() -> bool) {
+    match yielded.map(resume) {
+        Some(true) => wait.catch_up_spinning(),
+        Some(false) => wait.catch_up(),
+        None => {}
+    }
+    // A model's executions must not depend on the ones before. Its first stretch is empty.
+    let left = if cfg!(spinpark_loom) {
+        PER_ROUND * u32::from(yielded.is_some())
     } else {
         LEFT.get()
-    }
-}
-
-#[inline]
-pub(super) fn spend(time: Duration) {
-    LEFT.set(LEFT.get().saturating_sub(time));
+    };
+    let start = wait.elapsed();
+    while !done() && wait.elapsed() - start < left && wait.pause(1) {}
+    LEFT.set(left.saturating_sub(wait.elapsed() - start));
 }
 
 /// Has the task polled again once the scheduler has had its turn.
@@ -47,7 +54,7 @@ pub(super) fn yield_task(context: &mut Context<'_>) -> Round {
 }
 
 /// A task that yielded in `round` is back. Returns whether it was the only one.
-pub(super) fn resume(round: Round) -> bool {
+fn resume(round: Round) -> bool {
     if round != ROUND.get() {
         return false;
     }

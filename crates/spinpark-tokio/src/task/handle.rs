@@ -1,11 +1,15 @@
 //! Awaiting a job's result: spin, then take turns with the scheduler, then suspend.
+//!
+//! A task that yields is in the job's line all the same. Its deferred wake comes only when this very
+//! thread returns to the scheduler, and the thread may instead be blocked in another task, or in an
+//! executor of the caller's own.
 
 use std::fmt;
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use spinpark_core::{Caller, Kind, Wait, Waiting};
+use spinpark_core::{Arm, Caller, Kind, Seat, Wait, sys};
 use tokio::task::coop;
 
 use super::JoinError;
@@ -18,113 +22,86 @@ use super::job::Promise;
 ///
 /// Awaiting `&mut handle` is cancel-safe: the result stays in the handle until a poll returns it.
 pub struct JoinHandle<T> {
-    stage: Stage<T>,
+    /// Declared before the promise, so that it leaves the line before the job's address is freed.
+    seat: Option<Pin<Box<Seat>>>,
+    /// `None` once the result has been returned.
+    promise: Option<Promise<T>>,
     location: &'static Location<'static>,
-}
-
-enum Stage<T> {
-    Polling {
-        promise: Promise<T>,
-        wait: Option<Wait>,
-        yielded: Option<Round>,
-    },
-    Suspended(Pin<Box<Waiting<Promise<T>>>>),
-    Returned,
+    wait: Option<Wait>,
+    yielded: Option<Round>,
 }
 
 impl<T> JoinHandle<T> {
     #[inline]
     pub(super) fn new(promise: Promise<T>, location: &'static Location<'static>) -> JoinHandle<T> {
         JoinHandle {
-            stage: Stage::Polling {
-                promise,
-                wait: None,
-                yielded: None,
-            },
+            seat: None,
+            promise: Some(promise),
             location,
-        }
-    }
-
-    fn promise(&self) -> Option<&Promise<T>> {
-        match &self.stage {
-            Stage::Polling { promise, .. } => Some(promise),
-            Stage::Suspended(waiting) => Some(waiting.condition()),
-            Stage::Returned => None,
+            wait: None,
+            yielded: None,
         }
     }
 
     /// Keeps the job from starting. One that has started runs to its end and gives its result.
     pub fn abort(&self) {
-        self.promise().inspect(|promise| promise.abort());
+        self.promise.iter().for_each(Promise::abort);
     }
 
     /// Whether the job has ended, so that awaiting it would not wait.
     pub fn is_finished(&self) -> bool {
-        self.promise().is_none_or(Promise::is_done)
+        self.promise.as_ref().is_none_or(Promise::is_done)
     }
 
-    fn poll_stage(&mut self, context: &mut Context<'_>) -> Poll<Result<T, JoinError>> {
+    /// Ready once the job is done.
+    fn poll_done(&mut self, context: &mut Context<'_>) -> Poll<()> {
+        let Some(promise) = self
+            .promise
+            .as_mut()
+            .filter(|it| self.wait.is_some() || !it.is_done())
+        else {
+            return Poll::Ready(());
+        };
         let caller = Caller {
             kind: Kind::PoolJoin,
             location: self.location,
         };
-        if let Stage::Polling {
-            promise,
-            wait,
-            yielded,
-        } = &mut self.stage
-        {
-            if wait.is_some() || !promise.is_done() {
-                let spinning = wait.get_or_insert_with(|| Wait::begin(caller));
-                ready!(spin(spinning, yielded, &|| promise.is_done(), context));
-            }
-            if let Some(outcome) = promise.take() {
-                wait.take().into_iter().for_each(Wait::finish);
-                return Poll::Ready(outcome);
-            }
-            if let Stage::Polling {
-                promise,
-                wait: Some(wait),
-                ..
-            } = std::mem::replace(&mut self.stage, Stage::Returned)
-            {
-                let mut waiting = Box::pin(Waiting::new(promise, caller));
-                waiting.as_mut().continue_wait(wait);
-                self.stage = Stage::Suspended(waiting);
-            }
+        let wait = self.wait.get_or_insert_with(|| Wait::begin(caller));
+        allowance::spin(wait, self.yielded.take(), || promise.is_done());
+        if promise.is_done() {
+            return Poll::Ready(());
         }
-        match &mut self.stage {
-            Stage::Suspended(waiting) => waiting.as_mut().poll(context),
-            _ => panic!("JoinHandle polled after completion"),
-        }
-    }
-}
 
-/// Spins until the job is done or the budget is spent, and yields whenever the allowance is.
-fn spin(
-    wait: &mut Wait,
-    yielded: &mut Option<Round>,
-    done: &dyn Fn() -> bool,
-    context: &mut Context<'_>,
-) -> Poll<()> {
-    match yielded.take().map(allowance::resume) {
-        Some(true) => wait.catch_up_spinning(),
-        Some(false) => wait.catch_up(),
-        None => {}
+        let mut seat = self
+            .seat
+            .get_or_insert_with(|| Box::pin(Seat::default()))
+            .as_mut();
+        // A wake-up for an earlier job at this address empties the seat, and means nothing.
+        seat.as_mut().poll(wait, context.waker());
+        if !seat.is_taken()
+            && let Arm::Ready(()) = seat.take(promise, wait, context.waker())
+        {
+            return Poll::Ready(());
+        }
+        if wait.budget_left().is_zero() {
+            wait.park();
+            promise.stop_watching();
+        } else {
+            wait.catch_up_spinning();
+            self.yielded = Some(allowance::yield_task(context));
+        }
+        Poll::Pending
     }
-    let start = wait.elapsed();
-    let end = start + allowance::left();
-    let mut pending = !done();
-    while pending && wait.elapsed() < end && wait.pause(1) {
-        pending = !done();
+
+    /// Leaves the line, and returns the wait, if there was one.
+    fn end_wait(&mut self) -> Option<Wait> {
+        let mut wait = self.wait.take()?;
+        if let Some(mut seat) = self.seat.take() {
+            wait.signalled_at(sys::now());
+            seat.as_mut().leave(&mut wait, |_| {});
+        }
+        Some(wait)
     }
-    allowance::spend(wait.elapsed() - start);
-    if pending && !wait.budget_left().is_zero() {
-        wait.catch_up_spinning();
-        *yielded = Some(allowance::yield_task(context));
-        return Poll::Pending;
-    }
-    Poll::Ready(())
 }
 
 impl<T> Future for JoinHandle<T> {
@@ -132,10 +109,18 @@ impl<T> Future for JoinHandle<T> {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let budget = ready!(coop::poll_proceed(context));
-        let outcome = ready!(self.poll_stage(context));
+        ready!(self.poll_done(context));
         budget.made_progress();
-        self.stage = Stage::Returned;
-        Poll::Ready(outcome)
+        self.end_wait().into_iter().for_each(Wait::finish);
+        let outcome = self.promise.take().and_then(|mut promise| promise.take());
+        Poll::Ready(outcome.expect("JoinHandle polled after completion"))
+    }
+}
+
+impl<T> Drop for JoinHandle<T> {
+    #[inline]
+    fn drop(&mut self) {
+        self.end_wait().into_iter().for_each(Wait::time_out);
     }
 }
 

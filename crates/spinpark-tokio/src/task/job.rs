@@ -4,24 +4,26 @@
 //! when it is dropped. Whichever comes second frees the allocation, so the runner's last touch is
 //! the one that publishes the outcome, and no reference count moves the cache line once more.
 //!
-//! **No lost wake-up.** A task sets `AWAITED` under the queue's lock. The runner sets `DONE` without
-//! that lock only by a compare-exchange from zero.
+//! **No lost wake-up.** A task sets `IN_LINE` under the queue's lock as it joins the line. A runner that
+//! sees the flag when it sets `DONE` owes the line a wake-up, which goes by address.
 
 use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::ptr::NonNull;
 
-use spinpark_core::queue::{Key, Queue, Token};
+use spinpark_core::queue::{Key, Queue};
 use spinpark_core::sys::UnsafeCell;
 use spinpark_core::sys::atomic::AtomicU8;
-use spinpark_core::sys::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use spinpark_core::sys::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use spinpark_core::{Arm, Condition, Place};
 
 use super::JoinError;
 
 /// Set with Release, which pairs with the promise's Acquire and shows it the outcome.
 const DONE: u8 = 1;
-const AWAITED: u8 = 2;
+const IN_LINE: u8 = 2;
+/// The task in the line will not look again by itself. Wrongly clear, it delays the wake-up a little.
+const SUSPENDED: u8 = 16;
 const ABORTED: u8 = 4;
 /// Set with Release, which pairs with the runner's Acquire and lets it free the allocation.
 const DETACHED: u8 = 8;
@@ -34,12 +36,23 @@ pub(super) trait Host {
 
     /// Takes that back, because a destructor has to run, which may block.
     fn held_up(&mut self);
+
+    /// Wakes the line of `key`, whose task is probably about to look by itself.
+    fn wake_soon(&mut self, key: Key);
 }
 
 /// For a job that is cancelled, wherever it is dropped.
 impl Host for () {
     fn nearly_done(&mut self) {}
     fn held_up(&mut self) {}
+    fn wake_soon(&mut self, key: Key) {
+        wake(key);
+    }
+}
+
+/// Wakes the task that awaits the job with `key`, if it still does.
+pub(super) fn wake(key: Key) {
+    ignore_panic(|| _ = Queue::lock(key).wake_all(0));
 }
 
 #[repr(C)] // A pointer to this is one to its `shared`.
@@ -48,9 +61,16 @@ struct Allocation<T, F> {
     work: ManuallyDrop<F>,
 }
 
+#[repr(C)] // The address of the allocation is that of its `state`.
 struct Shared<T> {
     state: AtomicU8,
     outcome: UnsafeCell<Option<Result<T, JoinError>>>,
+}
+
+impl<T> Shared<T> {
+    fn key(&self) -> Key {
+        Key::of(&self.state).lane(Key::JOB_LANE)
+    }
 }
 
 /// Makes a job of `work`.
@@ -93,6 +113,12 @@ pub(super) struct Job {
 unsafe impl Send for Job {}
 
 impl Job {
+    /// The key of its line.
+    pub(super) fn key(&self) -> Key {
+        // SAFETY: the allocation begins with its state, and lives until the job is finished.
+        Key::of(unsafe { self.allocation.cast::<AtomicU8>().as_ref() }).lane(Key::JOB_LANE)
+    }
+
     /// Runs the job, unless it was aborted. It never unwinds.
     pub(super) fn run(self, host: &mut dyn Host) {
         // SAFETY: `ManuallyDrop` makes this the only call.
@@ -152,19 +178,16 @@ unsafe fn finish<T, F: FnOnce() -> T>(allocation: NonNull<()>, run: bool, host: 
     } else {
         host.nearly_done();
         store(outcome);
-        if shared
-            .state
-            .compare_exchange(0, DONE, Release, Relaxed)
-            .is_ok()
-        {
+        let key = shared.key();
+        let state = shared.state.fetch_or(DONE, AcqRel);
+        if state & DETACHED == 0 {
+            if state & SUSPENDED != 0 {
+                wake(key);
+            } else if state & IN_LINE != 0 {
+                host.wake_soon(key);
+            }
             return;
         }
-        let mut queue = Queue::lock(Key::of(&shared.state));
-        if shared.state.fetch_or(DONE, AcqRel) & DETACHED == 0 {
-            queue.wake_all(0);
-            return;
-        }
-        drop(queue);
         host.held_up();
     }
     // SAFETY: the promise is gone, and left the allocation to us.
@@ -206,6 +229,11 @@ impl<T> Promise<T> {
         self.shared().state.fetch_or(ABORTED, Relaxed);
     }
 
+    /// Says that the task in the line is suspended now.
+    pub(super) fn stop_watching(&self) {
+        self.shared().state.fetch_or(SUSPENDED, Relaxed);
+    }
+
     /// The outcome, once: when the job is done and it has not been taken yet.
     #[inline]
     pub(super) fn take(&mut self) -> Option<Result<T, JoinError>> {
@@ -229,22 +257,19 @@ impl<T> Drop for Promise<T> {
 }
 
 impl<T> Condition for Promise<T> {
-    type Output = Result<T, JoinError>;
+    type Output = ();
 
     fn key(&self) -> Key {
-        Key::of(&self.shared().state)
+        self.shared().key()
     }
 
-    fn attempt(&mut self) -> Option<Self::Output> {
-        self.take()
+    fn attempt(&mut self) -> Option<()> {
+        self.is_done().then_some(())
     }
 
-    fn arm(&mut self, _: &mut Queue) -> Arm<Self::Output> {
-        self.shared().state.fetch_or(AWAITED, Relaxed);
-        self.take().map_or(Arm::Wait(Place::default()), Arm::Ready)
-    }
-
-    fn woken(&mut self, _: Token) -> Option<Self::Output> {
-        self.take()
+    fn arm(&mut self, _: &mut Queue) -> Arm<()> {
+        self.shared().state.fetch_or(IN_LINE, Relaxed);
+        self.attempt()
+            .map_or(Arm::Wait(Place::default()), Arm::Ready)
     }
 }

@@ -12,15 +12,24 @@
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::sync::Arc;
+use std::time::Duration;
 
+use spinpark_core::queue::Key;
 use spinpark_core::sys::atomic::AtomicBool;
 use spinpark_core::sys::atomic::Ordering::Relaxed;
 use spinpark_core::{Caller, Kind, ShortLock, Wait, control, sys};
 
-use super::job::{Host, Job};
+use super::job::{self, Host, Job};
 
 /// How often a busy runner checks that it may keep its thread; see [`Runner::renew_lease`].
 const LEASE_NANOS: u64 = 5_000_000;
+
+/// How long a spinning runner gives a task that has only yielded to find its result by itself. Waking
+/// it from here would also wake another of the runtime's workers.
+const GRACE: Duration = Duration::from_micros(4);
+
+/// The most room for jobs that an idle pool keeps.
+const IDLE_CAPACITY: usize = 1024;
 
 /// What a hand-off touches comes first, in one cache line.
 #[repr(C, align(128))]
@@ -42,6 +51,8 @@ struct State {
     /// How many runners have started, wrapping.
     started: u32,
     rest: VecDeque<Job>,
+    /// When the last runner was asked for.
+    asked_at: u64,
     /// The wait of the last runner that left for want of work. The next job ends it.
     idle: Option<Wait>,
 }
@@ -54,6 +65,7 @@ impl Pool {
             spinning: false,
             starting: false,
             started: 0,
+            asked_at: 0,
             rest: VecDeque::new(),
             idle: None,
         };
@@ -91,11 +103,17 @@ impl Pool {
         }
     }
 
+    /// One request at a time is enough, unless it has gone unanswered for long: if the OS refused tokio
+    /// a thread, tokio tries again only at the next request.
     fn ask_for_runner(self: &Arc<Pool>, state: &mut State) -> Option<Start> {
-        let asked_already = std::mem::replace(&mut state.starting, true);
-        (!asked_already).then(|| Start {
+        let now = sys::now();
+        if state.starting && now.saturating_sub(state.asked_at) < LEASE_NANOS {
+            return None;
+        }
+        (state.starting, state.asked_at) = (true, now);
+        Some(Start {
             pool: Some(self.clone()),
-            asked_at: sys::now(),
+            asked_at: now,
         })
     }
 
@@ -135,6 +153,7 @@ impl Start {
                 pool,
                 site: Location::caller(),
                 wait: None,
+                owed: None,
                 spinning: false,
             }
             .run();
@@ -160,6 +179,8 @@ struct Runner {
     site: &'static Location<'static>,
     /// That wait, once it has begun.
     wait: Option<Wait>,
+    /// The line of the last job, if it is still to be woken. That is done before anything slow.
+    owed: Option<Key>,
     /// Whether the pool's `spinning` means this runner.
     spinning: bool,
 }
@@ -179,7 +200,12 @@ impl Runner {
             }
             self.nearly_done();
             if let Some(wait) = self.wait.as_mut().filter(|_| self.spinning) {
-                wait.spin(|| self.pool.has_jobs.load(Relaxed).then_some(()));
+                while !self.pool.has_jobs.load(Relaxed) && wait.pause(1) {
+                    self.owed
+                        .take_if(|_| wait.elapsed() > GRACE)
+                        .into_iter()
+                        .for_each(job::wake);
+                }
             }
             next = self.take_job(false);
         }
@@ -215,9 +241,16 @@ impl Runner {
         {
             wait.park();
             state.idle = Some(wait);
+            state.rest.shrink_to(IDLE_CAPACITY);
         }
         let start = self.pool.cover(&mut state);
         drop(state);
+        // A new job at the last one's address shows that its task has been back.
+        self.owed
+            .take()
+            .filter(|&key| job.as_ref().is_none_or(|job| job.key() != key))
+            .into_iter()
+            .for_each(job::wake);
         launch_quietly(start);
         if let Some(wait) = self
             .wait
@@ -248,7 +281,12 @@ impl Host for Runner {
         }
     }
 
+    fn wake_soon(&mut self, key: Key) {
+        self.owed = Some(key);
+    }
+
     fn held_up(&mut self) {
+        self.owed.take().into_iter().for_each(job::wake);
         self.wait = None;
         if std::mem::take(&mut self.spinning) {
             let mut state = self.pool.state.lock();
