@@ -128,7 +128,8 @@ impl Daemon {
 
     fn look_at_host(&mut self, now: Duration) {
         self.signals = self.host.sample(self.pressure.wants_idle_share());
-        self.pressure.observe(now, &self.signals);
+        self.pressure
+            .observe(now, &self.signals, self.sites.take_saving());
         let (cpus, quota) = (self.signals.cpus.len(), self.signals.quota);
         let suspension = self.pressure.suspension();
         control::set_usable_cpus(Some(cpus));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use spinpark_core::{Class, Mode, Outcome, Site, Stats};
+use spinpark_core::{Class, Kind, Mode, Outcome, Site, Stats, control};
 
 use super::settings::Settings;
 use crate::policy::{Learner, WasteLimit};
@@ -18,6 +18,8 @@ struct Tracked {
     site: &'static Site,
     learner: Learner,
     wasted_nanos: u64,
+    /// The waits that spinning has won, and how many of them have been reported as a saving.
+    won: (u64, u64),
     wasteful: bool,
     budget: Duration,
     budget_changes: u64,
@@ -43,6 +45,7 @@ impl Tracked {
             site,
             learner: Learner::new(site.kind(), now, past.histogram),
             wasted_nanos: wasted_nanos(past),
+            won: (past.of(Outcome::Spun).waits, past.of(Outcome::Spun).waits),
             wasteful: false,
             budget: site.threshold(),
             budget_changes: 0,
@@ -54,6 +57,7 @@ impl Tracked {
     /// Retunes the budget. Gives the waste since the last time, as far as the limit covers it.
     fn retune(&mut self, now: Duration) -> Option<Duration> {
         let (site, stats) = (self.site, self.site.stats());
+        self.won.0 = stats.of(Outcome::Spun).waits;
         let mut terms = site.terms();
         let limited = terms.mode == Mode::Balanced;
         // A site that is off goes on learning, so that it is right when it is switched on again.
@@ -122,6 +126,19 @@ impl Sites {
             let limited = || tracked.site.terms().mode == Mode::Balanced;
             tracked.set_wasteful(self.waste_limit.stops(index) && limited());
         }
+    }
+
+    /// What the parks would have cost that spinning at locks and barriers has avoided since last time.
+    pub fn take_saving(&mut self) -> Duration {
+        let takes_turns = |kind: Kind| kind.class() == Class::Lock || kind == Kind::BarrierWait;
+        let sites = self
+            .tracked
+            .values_mut()
+            .filter(|it| takes_turns(it.site.kind()));
+        let won: u64 = sites
+            .map(|it| it.won.0 - std::mem::replace(&mut it.won.1, it.won.0))
+            .sum();
+        control::park_cost().mul_f64(won as f64)
     }
 
     /// Logs each site at which a wait for a lock has begun to stall.

@@ -45,6 +45,12 @@ const CROWD_LASTS: Crowd = Crowd {
     idle_share: 0.2,
 };
 
+/// A process that has this share of its CPUs is its own crowd. If its threads are taking turns at
+/// locks, and spinning there saves this many seconds of parking a second, stopping would only leave a
+/// CPU idle at each turn.
+const OWN_CROWD_SHARE: f64 = 0.75;
+const OWN_CROWD_SAVING: f64 = 0.25;
+
 #[derive(Debug, Default)]
 pub(crate) struct Pressure {
     last: Option<(Duration, Signals)>,
@@ -54,7 +60,8 @@ pub(crate) struct Pressure {
 }
 
 impl Pressure {
-    pub fn observe(&mut self, now: Duration, signals: &Signals) {
+    /// `saved` is the time that spinning at locks and barriers has saved since the last look.
+    pub fn observe(&mut self, now: Duration, signals: &Signals, saved: Duration) {
         let Some((then, before)) = self.last.replace((now, signals.clone())) else {
             return;
         };
@@ -86,7 +93,9 @@ impl Pressure {
         };
         self.queueing = delay > LEAST_DELAY.max(crowd.delay_per_cpu_second * cores_used);
         let full = signals.idle_share.is_some_and(|it| it < crowd.idle_share);
-        self.crowded.update(now, self.queueing && full);
+        let own = cores_used > OWN_CROWD_SHARE * signals.cpus.len() as f64;
+        let pays = own && rate(saved, Duration::ZERO) > OWN_CROWD_SAVING;
+        self.crowded.update(now, self.queueing && full && !pays);
     }
 
     /// Whether the next look at the host should include the idle share.
@@ -125,6 +134,7 @@ mod tests {
         now: Duration,
         signals: Signals,
         pressure: Pressure,
+        saved: Duration,
     }
 
     impl Replay {
@@ -135,11 +145,12 @@ mod tests {
                 ..Signals::default()
             };
             let (now, mut pressure) = (Duration::ZERO, Pressure::default());
-            pressure.observe(now, &signals);
+            pressure.observe(now, &signals, Duration::ZERO);
             Self {
                 now,
                 signals,
                 pressure,
+                saved: Duration::ZERO,
             }
         }
 
@@ -152,7 +163,7 @@ mod tests {
                 self.signals.run_queue += Duration::from_millis(run_queue);
                 self.signals.throttled += Duration::from_millis(throttled);
                 self.signals.idle_share = self.pressure.wants_idle_share().then_some(idle);
-                self.pressure.observe(self.now, &self.signals);
+                self.pressure.observe(self.now, &self.signals, self.saved);
             }
             self.pressure.suspension()
         }
@@ -175,6 +186,19 @@ mod tests {
         assert_eq!(host.play(PARKING, 1), Some(Suspension::Crowded));
         assert_eq!(host.play(CROWDED, 1), Some(Suspension::Crowded));
         assert_eq!(host.play(PARKING, 2), None);
+    }
+
+    #[test]
+    fn a_process_is_its_own_crowd_only_if_spinning_at_its_locks_saves_little() {
+        let oversubscribed = (980, 2_900, 0, 0.0);
+        assert_eq!(
+            Replay::new(None).play(oversubscribed, 2),
+            Some(Suspension::Crowded)
+        );
+        let mut host = Replay::new(None);
+        host.saved = Duration::from_secs(1);
+        assert_eq!(host.play(oversubscribed, 10), None);
+        assert_eq!(host.play(CROWDED, 1), Some(Suspension::Crowded));
     }
 
     #[test]
