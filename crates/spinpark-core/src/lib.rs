@@ -25,7 +25,7 @@ pub use histogram::Histogram;
 pub use kind::{Class, Kind, Outcome};
 pub use mode::{Mode, Reason, Suspension};
 pub use pause::yield_normalized;
-pub use queue::oldest_waits;
+pub use queue::{nudge_stalled_tasks, oldest_waits};
 pub use short_lock::{ShortGuard, ShortLock};
 pub use site::{Caller, Label, MAX_SITES, Rule, Site, Stats, Tally, sites};
 pub use spin_wait::SpinWait;

@@ -18,9 +18,9 @@ use std::task::Waker;
 use std::time::Duration;
 
 use bucket::Bucket;
-pub use bucket::oldest_waits;
 #[cfg(spinpark_loom)]
 pub(crate) use bucket::reset;
+pub use bucket::{nudge_stalled_tasks, oldest_waits};
 pub use key::Key;
 use lines::Lines;
 use node::NodeRef;
