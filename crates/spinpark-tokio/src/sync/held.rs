@@ -56,7 +56,11 @@ impl<P: Deref<Target: Lock>> Held<P> {
     ) -> impl Future<Output = G> {
         let caller = Caller::here(kind);
         async move {
-            let taken = lock.engine().acquire(permits, caller).await;
+            let taken = if lock.engine().acquire_at_once(permits) {
+                Ok(())
+            } else {
+                lock.engine().acquire(permits, caller).await
+            };
             finish(taken.map(|()| Held::new(lock, permits)))
         }
     }

@@ -1,7 +1,7 @@
 //! One request for permits, by a task or by a thread.
 
 use std::pin::{Pin, pin};
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 
 use pin_project_lite::pin_project;
 use spinpark_core::queue::{Key, Queue, Token};
@@ -16,11 +16,28 @@ use super::promises::BatchNumber;
 use super::{Closed, Engine, Order, check_count, less};
 
 impl Engine {
+    /// Takes `want` permits in a task and charges its budget, if neither means waiting. This spares
+    /// the common case the making of an [`Acquire`].
+    #[inline]
+    pub(in crate::sync) fn acquire_at_once(&self, want: u32) -> bool {
+        check_count(want as usize);
+        // Without budget nobody is to be woken yet: `Acquire` decides whether to yield.
+        let Poll::Ready(charge) = coop::poll_proceed(&mut Context::from_waker(Waker::noop()))
+        else {
+            return false;
+        };
+        let taken = self.take(want, false).is_ok();
+        if taken {
+            charge.made_progress();
+        }
+        taken
+    }
+
     /// Takes `want` permits in a task.
     #[inline]
     pub(in crate::sync) fn acquire(&self, want: u32, caller: Caller) -> Acquire<'_> {
         Acquire {
-            waiting: Waiting::new(Taker::new(self, want, caller), caller),
+            waiting: Waiting::new(Taker::new(self, want), caller),
         }
     }
 
@@ -30,7 +47,7 @@ impl Engine {
         // tokio does not say whether a thread may block, other than by this panic.
         drop(tokio::sync::Mutex::const_new(()).blocking_lock());
         let caller = Caller::here(kind);
-        let mut taker = Taker::new(self, want, caller);
+        let mut taker = Taker::new(self, want);
         let result = taker
             .attempt()
             .or_else(|| spinpark_core::wait(&mut taker, caller, None));
@@ -60,7 +77,6 @@ enum Joined {
 struct Taker<'a> {
     engine: &'a Engine,
     request: Request,
-    holders: Holders,
     standing: Standing,
     has: Has,
     joined: Joined,
@@ -69,17 +85,13 @@ struct Taker<'a> {
 impl<'a> Taker<'a> {
     #[inline]
     #[track_caller]
-    fn new(engine: &'a Engine, want: u32, caller: Caller) -> Taker<'a> {
+    fn new(engine: &'a Engine, want: u32) -> Taker<'a> {
         check_count(want as usize);
         Taker {
             engine,
             request: Request {
                 want,
                 insists: engine.order == Order::Fifo,
-            },
-            holders: match caller.kind {
-                Kind::AsyncMutexLock | Kind::AsyncRwLockRead => Holders::One,
-                _ => Holders::Several,
             },
             standing: Standing::Newcomer,
             has: Has::Nothing,
@@ -89,7 +101,14 @@ impl<'a> Taker<'a> {
 
     #[inline]
     fn held_elsewhere(&self) -> bool {
-        self.engine.hints.held_elsewhere(self.holders)
+        // A request for much, of which some is free, is typically a writer's behind readers.
+        let some_free = || less(self.engine.state.load(Relaxed), 1).is_some();
+        let holders = if self.request.want > 1 && some_free() {
+            Holders::Several
+        } else {
+            Holders::One
+        };
+        self.engine.hints.held_elsewhere(holders)
     }
 
     /// Gives back what it has, and has `next` in its place. That is noted first, because giving back
