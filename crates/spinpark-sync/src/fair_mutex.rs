@@ -1,18 +1,15 @@
-//! The mutex that serves in order of arrival.
+//! The mutex whose every unlock is fair.
 
 use std::time::{Duration, Instant};
 
-use spinpark_core::deadline_after;
-
-use crate::mutex::Order;
 use crate::{GuardMarker, RawMutex};
 
-/// A mutex that serves its waiters in order of arrival. Choose it only when that order matters: each
-/// unlock hands the lock to the next in line, and it stays idle until that thread runs. A plain
-/// [`Mutex`](crate::Mutex) is much faster under contention, and starves nobody either.
+/// A mutex that serves its sleeping waiters strictly in order. Choose it only when that order
+/// matters: an unlock hands the lock to the next in line, and it stays idle until that thread wakes.
+/// A plain [`Mutex`](crate::Mutex) is much faster under contention, and starves nobody either.
 ///
-/// It has the API of parking_lot's `FairMutex`. The first waiter spins in its place in the line; the
-/// others sleep.
+/// It has the API and the guarantee of parking_lot's `FairMutex`: a waiter takes its place in the line
+/// when it stops spinning, and from then on nobody overtakes it.
 ///
 /// ```
 /// # use spinpark_sync::FairMutex;
@@ -41,8 +38,7 @@ unsafe impl lock_api::RawMutex for RawFairMutex {
     #[inline]
     #[track_caller]
     fn lock(&self) -> GuardMarker {
-        self.0.acquire(Order::Arrival, || None);
-        GuardMarker::default()
+        self.0.lock()
     }
 
     #[inline]
@@ -72,9 +68,9 @@ unsafe impl lock_api::RawMutexFair for RawFairMutex {
 
     #[inline]
     #[track_caller]
-    unsafe fn bump(&self, _: &mut GuardMarker) {
+    unsafe fn bump(&self, guard: &mut GuardMarker) {
         // SAFETY: the caller holds the mutex.
-        unsafe { self.0.give_way(Order::Arrival) }
+        unsafe { self.0.bump(guard) }
     }
 }
 
@@ -86,16 +82,12 @@ unsafe impl lock_api::RawMutexTimed for RawFairMutex {
     #[inline]
     #[track_caller]
     fn try_lock_for(&self, timeout: Duration) -> Option<GuardMarker> {
-        self.0
-            .acquire(Order::Arrival, || deadline_after(timeout))
-            .then(GuardMarker::default)
+        self.0.try_lock_for(timeout)
     }
 
     #[inline]
     #[track_caller]
     fn try_lock_until(&self, deadline: Instant) -> Option<GuardMarker> {
-        self.0
-            .acquire(Order::Arrival, || Some(deadline))
-            .then(GuardMarker::default)
+        self.0.try_lock_until(deadline)
     }
 }

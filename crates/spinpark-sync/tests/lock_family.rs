@@ -17,7 +17,7 @@ fn fail() {
 }
 
 #[test]
-fn a_fair_mutex_serves_in_order_of_arrival_and_counts_at_the_callers_line() {
+fn a_fair_mutex_serves_its_sleepers_in_order_and_counts_at_the_callers_line() {
     guarded(|| {
         let order = FairMutex::new(Vec::new());
         thread::scope(|scope| {

@@ -1,4 +1,4 @@
-//! A model of the mutex with waiters that spin in the line, and only fair unlocks.
+//! A model of the mutex with only fair unlocks.
 #![cfg(spinpark_loom)]
 
 use std::sync::Arc;
