@@ -75,7 +75,7 @@ impl ReadDir {
     #[track_caller]
     pub fn next_entry(&mut self) -> impl Future<Output = io::Result<Option<DirEntry>>> {
         let location = Location::caller();
-        poll_fn(move |context| self.poll_at(location, context))
+        async move { poll_fn(|context| self.poll_at(location, context)).await }
     }
 
     /// Polls for the next entry. Only the waker of the latest call is woken.
