@@ -10,6 +10,7 @@ mod registry;
 mod warmth;
 
 use std::cell::Cell;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
 use std::{fmt, io};
 
@@ -70,6 +71,7 @@ impl BuilderExt for Builder {
         let caller = Caller::here(Kind::WorkerIdle);
         let link = Arc::new(Link {
             warmth: OnceLock::new(),
+            resting: AtomicUsize::new(0),
             hooks: hooks.clone(),
         });
         let (before, after) = (link.clone(), link.clone());
@@ -154,13 +156,15 @@ impl fmt::Debug for ParkHooks {
 /// is weak. The keeper owns the `Warmth`, and shutdown drops the keeper.
 struct Link {
     warmth: OnceLock<Weak<Warmth>>,
+    /// The workers that are between their two hooks. It is kept here because workers fall asleep
+    /// before there is a `Warmth`, and tokio may never wake those again.
+    resting: AtomicUsize,
     hooks: ParkHooks,
 }
 
 thread_local! {
-    /// What this thread's park hook decided, for the unpark hook that always follows it. `None` if
-    /// the runtime had no `Warmth` at the time.
-    static DECIDED: Cell<Option<Next>> = const { Cell::new(None) };
+    /// What this thread's park hook decided, for the unpark hook that always follows it.
+    static DECIDED: Cell<Next> = const { Cell::new(Next::Sleep) };
 }
 
 impl Link {
@@ -169,20 +173,23 @@ impl Link {
     }
 
     fn before_park(&self) {
-        let next = self.warmth().map(|warmth| warmth.before_park());
+        let place = self.resting.fetch_add(1, Relaxed) + 1;
+        let next = self.warmth().map_or(Next::Sleep, |warmth| {
+            warmth.before_park(place, &self.resting)
+        });
         DECIDED.set(next);
         // Last, because a task that it wakes could not run during a spin.
-        if next != Some(Next::StayAwake) {
+        if next == Next::Sleep {
             (self.hooks.park)();
         }
     }
 
     fn after_unpark(&self) {
-        let decided = DECIDED.take();
-        if let Some((warmth, decided)) = self.warmth().zip(decided) {
-            warmth.after_unpark(decided);
-        }
-        if decided != Some(Next::StayAwake) {
+        self.resting.fetch_sub(1, Relaxed);
+        if DECIDED.get() == Next::Sleep {
+            if let Some(warmth) = self.warmth() {
+                warmth.after_sleep();
+            }
             (self.hooks.unpark)();
         }
     }

@@ -79,3 +79,33 @@ fn read() -> Vec<Reading> {
     });
     readings.collect()
 }
+
+#[cfg(all(test, not(spinpark_loom)))]
+mod tests {
+    use spinpark_core::{Kind, Outcome};
+    use spinpark_testkit::{Line, eventually};
+    use tokio::runtime::Builder;
+
+    use super::*;
+    use crate::{BuilderExt, ParkHooks};
+
+    #[test]
+    fn workers_that_fall_asleep_before_the_runtime_is_listed_count_as_asleep() {
+        static SLEEPS: AtomicU64 = AtomicU64::new(0);
+        let hooks = ParkHooks::new().on_thread_park(|| _ = SLEEPS.fetch_add(1, Relaxed));
+        let mut builder = Builder::new_multi_thread();
+        builder.worker_threads(8);
+
+        let held = entries();
+        let line = Line::below(1);
+        let building = std::thread::spawn(move || builder.build_adaptive_with(hooks));
+        eventually(|| SLEEPS.load(Relaxed) >= 8);
+        drop(held);
+
+        let runtime = building.join().unwrap().unwrap();
+        eventually(|| {
+            runtime.block_on(runtime.spawn(async {})).unwrap();
+            line.waits(Kind::WorkerIdle, Outcome::Parked) > 0
+        });
+    }
+}

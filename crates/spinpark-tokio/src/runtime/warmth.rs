@@ -16,7 +16,9 @@
 //! - it spins only while a sibling sleeps in the driver. A worker takes the driver as it goes to
 //!   sleep, if it is free, so the driver is unattended only if the last worker awake came out of it
 //!   and woke nobody. That worker was woken with the global queue empty, and such a wake-up does not
-//!   end the runtime's wait, so no new spin begins.
+//!   end the runtime's wait, so no new spin begins. One case escapes this: a sibling that went to
+//!   sleep just as this worker polled the driver between two tasks. Stable tokio does not show that,
+//!   and I/O and timers then wait for the spin as they would for a task of the budget's length.
 //!
 //! Siblings are woken by tokio alone, as they would be without spinpark: one for each task that the
 //! warm worker finds, unless one is on its way already. That sibling needs a CPU beside the worker's
@@ -25,7 +27,8 @@
 //! could then call it in time when the warm worker meets a long task: even a kernel timer can cost
 //! more to push back than a wake-up does.
 //!
-//! All of this steers speed and never results, so the atomics are `Relaxed`.
+//! No thread or task of the user's waits for any of this state, so it is no wait protocol: it steers
+//! speed and never results, and the atomics are `Relaxed`.
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -65,8 +68,6 @@ pub(super) struct Warmth {
     has_room: bool,
     /// Whether the runtime's clock can be paused.
     pausable: bool,
-    /// The workers that are between their two hooks.
-    resting: AtomicUsize,
     phase: ShortLock<Phase>,
     keeper: OnceLock<Waker>,
     parks: Arc<AtomicU64>,
@@ -83,7 +84,6 @@ impl Warmth {
             has_room: workers == 1
                 || thread::available_parallelism().is_ok_and(|cpus| cpus.get() > 2),
             pausable: runtime.runtime_flavor() == RuntimeFlavor::CurrentThread,
-            resting: AtomicUsize::new(0),
             phase: ShortLock::new(Phase::Working),
             keeper: OnceLock::new(),
             parks,
@@ -95,13 +95,12 @@ impl Warmth {
         self.metrics.global_queue_depth()
     }
 
-    /// A worker has run out of work.
-    pub(super) fn before_park(&self) -> Next {
-        let is_last = self.resting.fetch_add(1, Relaxed) + 1 == self.workers;
-        if is_last
+    /// A worker has run out of work, and has raised the count of those `resting` to `place`.
+    pub(super) fn before_park(&self, place: usize, resting: &AtomicUsize) -> Next {
+        if place == self.workers
             && let Some(keeper) = self.keeper.get()
             && let Some(wait) = self.begin_wait()
-            && self.stay_awake(wait)
+            && self.stay_awake(wait, resting)
         {
             // tokio lets no worker sleep that has a task of its own.
             keeper.wake_by_ref();
@@ -111,10 +110,9 @@ impl Warmth {
         Next::Sleep
     }
 
-    /// A worker goes back to work, after doing as `before_park` had `decided`.
-    pub(super) fn after_unpark(&self, decided: Next) {
-        self.resting.fetch_sub(1, Relaxed);
-        if decided == Next::Sleep && (self.workers == 1 || self.queue_depth() > 0) {
+    /// A worker that was told to sleep goes back to work.
+    pub(super) fn after_sleep(&self) {
+        if self.workers == 1 || self.queue_depth() > 0 {
             self.end_cold_wait();
         }
     }
@@ -140,12 +138,12 @@ impl Warmth {
     }
 
     /// Spends `wait`, or arranges for that. Returns `false` if the worker should sleep after all.
-    fn stay_awake(&self, mut wait: Wait) -> bool {
+    fn stay_awake(&self, mut wait: Wait, resting: &AtomicUsize) -> bool {
         if self.workers == 1 {
             *self.phase.lock() = Phase::Offered(wait);
             return true;
         }
-        let found = self.watch_queue(&mut wait);
+        let found = self.watch_queue(&mut wait, resting);
         if found {
             self.found_work(wait);
         } else {
@@ -155,13 +153,13 @@ impl Warmth {
     }
 
     /// Spins until the global queue has a task, the budget is spent, or a sibling is at work.
-    fn watch_queue(&self, wait: &mut Wait) -> bool {
+    fn watch_queue(&self, wait: &mut Wait, resting: &AtomicUsize) -> bool {
         // A sibling that tokio woke for nothing is back in its hook well within this. One that has
         // tasks to share would have had to wait twice as long for this worker to wake.
         let grace = control::park_cost() / 4;
         let mut all_rested_at = wait.elapsed();
         while self.queue_depth() == 0 {
-            if self.resting.load(Relaxed) == self.workers {
+            if resting.load(Relaxed) == self.workers {
                 all_rested_at = wait.elapsed();
             }
             if wait.elapsed() - all_rested_at > grace || !wait.pause(1) {
