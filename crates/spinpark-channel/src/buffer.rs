@@ -13,14 +13,20 @@
 //! last look before a sleep. A count that lags cannot make a waiter spin on a slot that is not ready,
 //! and its owner has yet to notify.
 
+use crate::TryRecvError;
+use crate::handover::Refusal;
 use crate::lines::{Lane, Lines};
 use crate::ring::{Reader, SlotWatch, SoleRing, Writer, ring, slot_size};
 use crate::side::Side;
-use crate::{TryRecvError, TrySendError};
 
 /// The size of a chain's first ring, and of the longest ring.
 const FIRST_RING_BYTES: usize = 512;
 const LONGEST_RING_BYTES: usize = 64 * 1024;
+
+/// Large messages get a sole ring beyond that, up to both of these limits. A chain would hold so few
+/// in each ring that a backlog kept it allocating.
+const SOLE_RING_SLOTS: usize = if cfg!(spinpark_loom) { 0 } else { 1024 };
+const SOLE_RING_BYTES: usize = 1024 * 1024;
 
 /// How many messages fit in `bytes`; in a model, few enough to reach every seal.
 const fn slots_in<T>(bytes: usize) -> usize {
@@ -57,7 +63,8 @@ impl<T> Buffer<T> {
     const LONGEST_RING: usize = slots_in::<T>(LONGEST_RING_BYTES);
 
     pub(crate) fn new(capacity: usize) -> Buffer<T> {
-        let fits_one_ring = capacity <= Self::LONGEST_RING;
+        let fits_one_ring = capacity <= Self::LONGEST_RING
+            || capacity <= SOLE_RING_SLOTS.min(slots_in::<T>(SOLE_RING_BYTES));
         let (len, allowance) = if fits_one_ring {
             (capacity, u64::MAX)
         } else {
@@ -77,13 +84,13 @@ impl<T> Buffer<T> {
     pub(crate) fn push(
         &self,
         lines: &Lines,
-        mut message: T,
+        message: &mut Option<T>,
         watch: Option<&mut Option<Watch<T>>>,
-    ) -> Result<(), TrySendError<T>> {
+    ) -> Result<(), Refusal> {
         let mut tail = self.tail.lock();
         // Under the lock, so that `await_senders` leaves no message behind.
         if lines.is_closed() {
-            return Err(TrySendError::Disconnected(message));
+            return Err(Refusal::Disconnected);
         }
         let sent = self.tail.count();
         if sent >= tail.allowance {
@@ -92,18 +99,17 @@ impl<T> Buffer<T> {
                 if let Some(watch) = watch {
                     *watch = Some(Watch::Counts);
                 }
-                return Err(TrySendError::Full(message));
+                return Err(Refusal::Full);
             }
         }
-        while let Err(refused) = tail.writer.write(message) {
+        while !tail.writer.write(message) {
             if let Some(sole_ring) = &self.sole_ring {
                 if let Some(watch) = watch {
                     *watch = Some(Watch::Slot(tail.writer.watch(sole_ring)));
                 }
-                return Err(TrySendError::Full(refused));
+                return Err(Refusal::Full);
             }
             tail.writer.grow(Self::LONGEST_RING);
-            message = refused;
         }
         self.tail.finish_move(tail);
         lines.notify_fenced(Lane::Receivers);

@@ -14,8 +14,8 @@ use crate::{Receiver, Sender};
 /// A channel that holds at most `capacity` messages. Choose it so that slow receivers slow the
 /// senders down. At zero, [each send waits for a receive](crate#zero-capacity).
 ///
-/// Any capacity is valid. Up to 64 KiB of slots are allocated at once; a larger channel takes memory
-/// as [`unbounded`] does.
+/// Any capacity is valid. Up to 64 KiB of slots are allocated at once, or 1 MiB for a capacity of up
+/// to 1,024; a larger channel takes memory as [`unbounded`] does.
 ///
 /// ```
 /// # use spinpark_channel as channel;

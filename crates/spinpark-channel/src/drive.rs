@@ -6,30 +6,44 @@ use std::time::Instant;
 
 use spinpark_core::{Caller, Condition, Waiting};
 
-/// A condition whose wait may end in `None`, for "try again". That happens when the last look before
-/// a sleep finds the channel ready, so each round follows another caller's progress.
-pub(crate) trait Operation: Condition<Output = Option<Self::Result>> {
+/// How a wait ended. It carries no message, since the wait loop would copy that many times over.
+#[derive(PartialEq, Eq)]
+pub(crate) enum Step {
+    Done,
+    /// The last look before a sleep found the channel ready. So each round follows another caller's
+    /// progress.
+    Again,
+}
+
+/// A send or a receive.
+pub(crate) trait Operation: Condition<Output = Step> {
     type Result;
+
+    /// The result, straight after [`Step::Done`].
+    fn result(&mut self) -> Self::Result;
 
     /// Makes the next attempt a real one, whatever the slot that it was polling says.
     fn forget_watch(&mut self);
+
+    #[cfg(feature = "tokio")]
+    fn courtesy(&mut self) -> &mut crate::courtesy::Courtesy;
 }
 
-/// Blocks until the operation ends, or returns `None` at the deadline.
+/// Blocks until the operation is done, or returns `false` at the deadline.
 #[inline]
-pub(crate) fn block<O: Operation>(
-    operation: &mut O,
+pub(crate) fn block(
+    operation: &mut impl Operation,
     caller: Caller,
     deadline: Option<Instant>,
-) -> Option<O::Result> {
+) -> bool {
     loop {
-        let output = operation
+        match operation
             .attempt()
-            .or_else(|| spinpark_core::wait(operation, caller, deadline))?;
-        if output.is_some() {
-            return output;
+            .or_else(|| spinpark_core::wait(operation, caller, deadline))
+        {
+            Some(Step::Again) => operation.forget_watch(),
+            step => return step.is_some(),
         }
-        operation.forget_watch();
     }
 }
 
@@ -40,13 +54,15 @@ pub(crate) fn poll<O: Operation>(
     context: &mut Context<'_>,
 ) -> Poll<O::Result> {
     #[cfg(feature = "tokio")]
-    let budget = ready!(tokio::task::coop::poll_proceed(context));
-    loop {
-        if let Some(result) = ready!(waiting.as_mut().poll(context)) {
-            #[cfg(feature = "tokio")]
-            budget.made_progress();
-            return Poll::Ready(result);
-        }
+    if !waiting.is_waiting() {
+        let courtesy = waiting.as_mut().condition_mut().courtesy();
+        ready!(courtesy.poll_turn(context));
+    }
+    while ready!(waiting.as_mut().poll(context)) == Step::Again {
         waiting.as_mut().condition_mut().forget_watch();
     }
+    let operation = waiting.condition_mut();
+    #[cfg(feature = "tokio")]
+    operation.courtesy().charge();
+    Poll::Ready(operation.result())
 }

@@ -6,11 +6,26 @@ use std::fmt;
 const NO_RECEIVERS: &str = "every receiver of the channel is gone";
 const NO_SENDERS: &str = "the channel is empty and every sender is gone";
 
-/// Every receiver is gone. Holds the message that was not sent.
+/// A send failed because every receiver is gone. Take the message from it to deliver it elsewhere.
+///
+/// ```
+/// # use spinpark_channel as channel;
+/// let (sender, _) = channel::bounded(1);
+/// assert_eq!(sender.send(7), Err(channel::SendError(7)));
+/// ```
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct SendError<T>(pub T);
 
-/// Why [`Sender::try_send`](crate::Sender::try_send) did not send this message.
+/// Why [`Sender::try_send`](crate::Sender::try_send) did not send this message. Match on it to
+/// tell whether to shed load or to stop.
+///
+/// ```
+/// # use spinpark_channel as channel;
+/// let (sender, receiver) = channel::bounded(0);
+/// assert_eq!(sender.try_send(7), Err(channel::TrySendError::Full(7)));
+/// drop(receiver);
+/// assert_eq!(sender.try_send(7), Err(channel::TrySendError::Disconnected(7)));
+/// ```
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum TrySendError<T> {
     /// There is no room; at zero capacity, no receive is waiting.
@@ -19,7 +34,14 @@ pub enum TrySendError<T> {
     Disconnected(T),
 }
 
-/// Why a timed send did not send this message.
+/// Why a timed send did not send this message. Match on it to tell whether a retry can succeed.
+///
+/// ```
+/// # use spinpark_channel as channel;
+/// let (sender, _receiver) = channel::bounded(0);
+/// let result = sender.send_timeout(7, std::time::Duration::from_millis(1));
+/// assert_eq!(result, Err(channel::SendTimeoutError::Timeout(7)));
+/// ```
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SendTimeoutError<T> {
     /// The time ran out before there was room.
@@ -28,11 +50,26 @@ pub enum SendTimeoutError<T> {
     Disconnected(T),
 }
 
-/// The channel is empty and every sender is gone.
+/// The channel is empty and every sender is gone. Take it as the end of the messages.
+///
+/// ```
+/// # use spinpark_channel as channel;
+/// let (_, receiver) = channel::bounded::<u32>(1);
+/// assert_eq!(receiver.recv(), Err(channel::RecvError));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RecvError;
 
-/// Why [`Receiver::try_recv`](crate::Receiver::try_recv) has no message.
+/// Why [`Receiver::try_recv`](crate::Receiver::try_recv) has no message. Match on it to tell
+/// whether to look again later.
+///
+/// ```
+/// # use spinpark_channel as channel;
+/// let (sender, receiver) = channel::unbounded::<u32>();
+/// assert_eq!(receiver.try_recv(), Err(channel::TryRecvError::Empty));
+/// drop(sender);
+/// assert_eq!(receiver.try_recv(), Err(channel::TryRecvError::Disconnected));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TryRecvError {
     /// There is none now.
@@ -41,7 +78,14 @@ pub enum TryRecvError {
     Disconnected,
 }
 
-/// Why a timed receive has no message.
+/// Why a timed receive has no message. Match on it to tell a lull from the end.
+///
+/// ```
+/// # use spinpark_channel as channel;
+/// let (_sender, receiver) = channel::unbounded::<u32>();
+/// let result = receiver.recv_timeout(std::time::Duration::from_millis(1));
+/// assert_eq!(result, Err(channel::RecvTimeoutError::Timeout));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RecvTimeoutError {
     /// The time ran out before one came.

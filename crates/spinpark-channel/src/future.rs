@@ -13,7 +13,19 @@ use crate::sending::Sending;
 use crate::{Receiver, RecvError, SendError, Sender, drive};
 
 pin_project! {
-    /// The future of [`Sender::send_async`].
+    /// The future of [`Sender::send_async`]. Choose it for a task that sends; pin it to get the
+    /// message back with [`cancel`](Self::cancel).
+    ///
+    /// ```
+    /// # use spinpark_channel as channel;
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() {
+    /// let (sender, receiver) = channel::bounded(1);
+    /// let send: channel::SendFuture<'_, u32> = sender.send_async(7);
+    /// assert!(receiver.is_empty());
+    /// send.await.unwrap();
+    /// assert_eq!(receiver.try_recv(), Ok(7));
+    /// # }
+    /// ```
     #[must_use = "futures do nothing unless polled"]
     pub struct SendFuture<'a, T> {
         #[pin]
@@ -66,7 +78,19 @@ impl<T> fmt::Debug for SendFuture<'_, T> {
 }
 
 pin_project! {
-    /// The future of [`Receiver::recv_async`].
+    /// The future of [`Receiver::recv_async`]. Choose it for a task that receives, also in a
+    /// `select!` or under a timeout: dropping it loses no message.
+    ///
+    /// ```
+    /// # use spinpark_channel as channel;
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() {
+    /// let (sender, receiver) = channel::bounded(1);
+    /// let patience = std::time::Duration::from_millis(1);
+    /// assert!(tokio::time::timeout(patience, receiver.recv_async()).await.is_err());
+    /// sender.send(7).unwrap();
+    /// assert_eq!(receiver.recv_async().await, Ok(7));
+    /// # }
+    /// ```
     #[must_use = "futures do nothing unless polled"]
     pub struct RecvFuture<'a, T> {
         #[pin]

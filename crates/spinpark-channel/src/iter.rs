@@ -7,18 +7,44 @@ use spinpark_core::{Caller, Kind};
 
 use crate::Receiver;
 
-/// The iterator of [`Receiver::iter`].
+/// The iterator of [`Receiver::iter`]. Choose it for a thread that serves a channel until every
+/// sender is gone.
+///
+/// ```
+/// # use spinpark_channel as channel;
+/// let (sender, receiver) = channel::bounded(1);
+/// std::thread::spawn(move || (1..=3).try_for_each(|number| sender.send(number)));
+/// assert!(receiver.iter().eq(1..=3));
+/// ```
 pub struct Iter<'a, T> {
     receiver: &'a Receiver<T>,
     caller: Caller,
 }
 
-/// The iterator of [`Receiver::try_iter`].
+/// The iterator of [`Receiver::try_iter`]. Choose it to take a backlog as one batch, without
+/// waiting for more.
+///
+/// ```
+/// # use spinpark_channel as channel;
+/// let (sender, receiver) = channel::unbounded();
+/// (1..=3).try_for_each(|number| sender.send(number)).unwrap();
+/// assert_eq!(Vec::from_iter(receiver.try_iter()), [1, 2, 3]);
+/// ```
 pub struct TryIter<'a, T> {
     pub(crate) receiver: &'a Receiver<T>,
 }
 
-/// As [`Iter`], but it owns its receiver.
+/// As [`Iter`], but it owns its receiver. Choose it to return a channel as an iterator.
+///
+/// ```
+/// # use spinpark_channel as channel;
+/// fn squares() -> impl Iterator<Item = u32> {
+///     let (sender, receiver) = channel::bounded(1);
+///     std::thread::spawn(move || (1..).try_for_each(|number| sender.send(number * number)));
+///     receiver.into_iter()
+/// }
+/// assert!(squares().take(3).eq([1, 4, 9]));
+/// ```
 pub struct IntoIter<T> {
     receiver: Receiver<T>,
     caller: Caller,

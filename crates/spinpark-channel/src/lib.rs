@@ -2,7 +2,9 @@
 //!
 //! Choose it where a reply or the next message is often microseconds away, or where threads and
 //! tasks share a queue. It has crossbeam-channel's interface, less `select` and the timer channels,
-//! and adds [`Sender::send_async`], [`Receiver::recv_async`], a `Sink` and a `Stream`.
+//! and adds [`Sender::send_async`], [`Receiver::recv_async`], a `Sink` and a `Stream`. Between
+//! tasks of one runtime that wait for each message, tokio's `mpsc` is faster: nothing can spin there,
+//! and every wait here is timed and counted.
 //!
 //! ```
 //! # use spinpark_channel as channel;
@@ -25,7 +27,8 @@
 //! A wait spins within the budget of the caller's line, then sleeps, and is counted there as
 //! `channel_send` or `channel_recv`. A task spins only if another thread last woke its end of the
 //! channel, and never just after it has woken a task through a channel, since that task may be
-//! waiting for the same worker.
+//! waiting for the same worker. A worker's tasks spin for 500 µs at most before one is suspended. A
+//! thread may offer its CPU to another before it sleeps, where that has been measured to pay.
 //!
 //! Senders take turns under one lock and receivers under another, each for as long as it takes to
 //! move one message. So a sender that loses its CPU halfway holds up no receiver, and the other
@@ -36,7 +39,8 @@
 //! that a stream moves in batches. A lone request or reply is never delayed.
 //!
 //! With the `tokio` feature, each asynchronous operation is charged to tokio's cooperative budget,
-//! so a loop that is always ready lets other tasks and timers run.
+//! so a loop that is always ready lets other tasks and timers run. An operation that finds the budget
+//! spent yields and then goes ahead, so it also ends under another executor inside a tokio task.
 //!
 //! # Zero capacity
 //!
@@ -55,9 +59,12 @@
 
 mod buffer;
 mod channel;
+#[cfg(feature = "tokio")]
+mod courtesy;
 mod drive;
 mod error;
 mod future;
+mod handover;
 mod iter;
 mod lines;
 mod receiver;

@@ -26,24 +26,31 @@ use spinpark_core::sys::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use spinpark_core::sys::atomic::{AtomicU32, fence};
 use spinpark_core::{Arm, Place};
 
+use crate::drive::Step;
+
 const CLOSED: u32 = 8;
 
 /// The `want` of a stream or a sink that holds no ticket.
 const FICKLE: u64 = u64::MAX;
 
+/// About 500 µs of polls. A task whose every spin succeeds would otherwise never let its worker go
+/// idle, which is when that looks at its timers and I/O.
+const POLLS_BETWEEN_SLEEPS: u32 = 13_500;
+
 thread_local! {
-    /// Whether this thread has woken a task since one of its own last went to sleep on a channel.
-    static WOKE_A_TASK: Cell<bool> = const { Cell::new(false) };
+    /// How often this thread's tasks may poll until one of them goes to sleep on a channel. Waking
+    /// a task spends it all, since that task may be next in line for this thread.
+    static POLLS_LEFT: Cell<u32> = const { Cell::new(POLLS_BETWEEN_SLEEPS) };
 }
 
 /// Tells live threads apart. Every wake-up carries the waker's.
 fn this_thread() -> Token {
-    WOKE_A_TASK.with(|local| std::ptr::from_ref(local).addr() as Token)
+    POLLS_LEFT.with(|local| std::ptr::from_ref(local).addr() as Token)
 }
 
 fn wake(waiter: Waiter) -> Visit {
     if waiter.is_task {
-        WOKE_A_TASK.set(true);
+        POLLS_LEFT.set(0);
     }
     Visit::Wake(this_thread())
 }
@@ -81,14 +88,19 @@ pub(crate) struct Standing {
     pub(crate) ticket: Option<u64>,
     /// Whether it has been woken in this wait, and so has earned the front of the line.
     pub(crate) woken: bool,
+    #[cfg(feature = "tokio")]
+    pub(crate) courtesy: crate::courtesy::Courtesy,
 }
 
 impl Standing {
+    #[inline]
     pub(crate) fn new(role: Role) -> Standing {
         Standing {
             role,
             ticket: None,
             woken: false,
+            #[cfg(feature = "tokio")]
+            courtesy: Default::default(),
         }
     }
 }
@@ -102,6 +114,7 @@ pub(crate) struct Lines {
 }
 
 impl Lines {
+    #[inline]
     pub(crate) fn key(&self, lane: Lane) -> Key {
         Key::of(&self.state).lane(lane as u8)
     }
@@ -185,24 +198,25 @@ impl Lines {
         }
     }
 
-    /// Takes a waiter's last look. `Ready(None)` tells it to try again: the channel is closed or
+    /// Takes a waiter's last look. It must try again if the channel is closed or
     /// `ready`, but a message cannot be moved while the queue is locked.
-    pub(crate) fn arm<T>(
+    #[inline]
+    pub(crate) fn arm(
         &self,
         lane: Lane,
         queue: &Queue,
         standing: &Standing,
         ready: impl FnOnce() -> bool,
-    ) -> Arm<Option<T>> {
+    ) -> Arm<Step> {
         let closed = self.state.fetch_or(lane.flag(), Relaxed) & CLOSED != 0;
         // Pairs with the notifier's fence.
         fence(SeqCst);
         if closed || ready() {
             self.tidy(lane, queue);
-            return Arm::Ready(None);
+            return Arm::Ready(Step::Again);
         }
         if standing.role != Role::Thread {
-            WOKE_A_TASK.set(false);
+            POLLS_LEFT.set(POLLS_BETWEEN_SLEEPS);
         }
         let plain = if standing.role == Role::Adapter {
             FICKLE
@@ -217,6 +231,7 @@ impl Lines {
     }
 
     /// Notes that a waiter was woken with `token`.
+    #[inline]
     pub(crate) fn woken(&self, lane: Lane, standing: &mut Standing, token: Token) {
         standing.woken = true;
         let (hint, afar) = (&self.woken_from_afar[lane as usize], token != this_thread());
@@ -230,7 +245,8 @@ impl Lines {
     #[inline]
     pub(crate) fn may_spin(&self, lane: Lane, role: Role) -> bool {
         role == Role::Thread
-            || self.woken_from_afar[lane as usize].load(Relaxed) && !WOKE_A_TASK.get()
+            || self.woken_from_afar[lane as usize].load(Relaxed)
+                && POLLS_LEFT.replace(POLLS_LEFT.get().saturating_sub(1)) > 0
     }
 }
 
@@ -256,5 +272,18 @@ mod tests {
         assert!(peer.as_mut().poll(context).is_pending());
         sender.send(()).unwrap();
         assert!(!spins_after(afar));
+    }
+
+    #[test]
+    fn a_task_that_has_spun_for_long_must_sleep_before_it_spins_again() {
+        let (lines, lane) = (Lines::default(), Lane::Receivers);
+        let mut standing = Standing::new(Role::Future);
+        let afar = std::thread::spawn(this_thread).join().unwrap();
+        lines.woken(lane, &mut standing, afar);
+        for _ in 0..2 {
+            let polls = (0..u32::MAX).take_while(|_| lines.may_spin(lane, Role::Future));
+            assert_eq!(polls.count(), POLLS_BETWEEN_SLEEPS as usize);
+            lines.arm(lane, &Queue::lock(lines.key(lane)), &standing, || false);
+        }
     }
 }

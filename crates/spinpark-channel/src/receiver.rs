@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use spinpark_core::{Caller, Kind, deadline_after};
 
 use crate::channel::{Channel, Store};
+use crate::drive::Operation;
 use crate::lines::Role;
 use crate::receiving::Receiving;
 use crate::{
@@ -84,10 +85,10 @@ impl<T> Receiver<T> {
         deadline: Option<Instant>,
     ) -> Result<T, RecvTimeoutError> {
         let mut receiving = Receiving::new(self, Role::Thread);
-        match drive::block(&mut receiving, caller, deadline) {
-            Some(result) => Ok(result?),
-            None => receiving.give_up().ok_or(RecvTimeoutError::Timeout),
+        if drive::block(&mut receiving, caller, deadline) {
+            return Ok(receiving.result()?);
         }
+        receiving.give_up().ok_or(RecvTimeoutError::Timeout)
     }
 
     /// As [`recv`](Self::recv), for a task.

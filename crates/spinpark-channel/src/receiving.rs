@@ -7,18 +7,20 @@ use spinpark_core::{Arm, Condition};
 
 use crate::buffer::Watch;
 use crate::channel::Store;
-use crate::drive::Operation;
+use crate::drive::{Operation, Step};
 use crate::lines::{Lane, Role, Standing};
 use crate::{Receiver, RecvError, TryRecvError};
 
 const LANE: Lane = Lane::Receivers;
 
-/// It holds no message between its calls, so it can be dropped at any point. After it has yielded a
-/// result it can serve for another receive.
+/// It holds no message while it waits, so it can be dropped at any such point. After it has yielded
+/// a result it can serve for another receive.
 pub(crate) struct Receiving<R: Borrow<Receiver<T>>, T> {
     pub(crate) receiver: R,
     standing: Standing,
     watch: Option<Watch<T>>,
+    /// Between the attempt that took it and `result`.
+    message: Option<T>,
 }
 
 impl<R: Borrow<Receiver<T>>, T> Receiving<R, T> {
@@ -27,39 +29,8 @@ impl<R: Borrow<Receiver<T>>, T> Receiving<R, T> {
             receiver,
             standing: Standing::new(role),
             watch: None,
+            message: None,
         }
-    }
-
-    #[inline]
-    fn try_now(&mut self) -> Option<Result<T, RecvError>> {
-        let channel = &*self.receiver.borrow().channel;
-        let lines = &channel.lines;
-        let result = match (&channel.store, self.standing.ticket) {
-            (Store::Buffer(buffer), _)
-                if buffer.is_worth_a_try(
-                    lines,
-                    self.watch.as_mut(),
-                    channel.receivers.is_one(),
-                ) =>
-            {
-                self.watch = None;
-                match buffer.pop(lines, Some(&mut self.watch)) {
-                    Err(TryRecvError::Empty) => return None,
-                    result => result.map_err(|_| RecvError),
-                }
-            }
-            (Store::Rendezvous(rendezvous), None) => {
-                rendezvous.recv(lines, &mut self.standing.ticket)?
-            }
-            (Store::Rendezvous(rendezvous), Some(ticket))
-                if rendezvous.is_served(ticket) || lines.is_closed() =>
-            {
-                self.give_up().ok_or(RecvError)
-            }
-            _ => return None,
-        };
-        self.standing.woken = false;
-        Some(result)
     }
 
     /// Stops waiting. At zero capacity a send may have succeeded already, and its message is ours.
@@ -77,21 +48,60 @@ impl<R: Borrow<Receiver<T>>, T> Receiving<R, T> {
 impl<R: Borrow<Receiver<T>>, T> Operation for Receiving<R, T> {
     type Result = Result<T, RecvError>;
 
+    #[inline]
+    fn result(&mut self) -> Self::Result {
+        self.standing.woken = false;
+        self.message.take().ok_or(RecvError)
+    }
+
     fn forget_watch(&mut self) {
         self.watch = None;
+    }
+
+    #[cfg(feature = "tokio")]
+    #[inline]
+    fn courtesy(&mut self) -> &mut crate::courtesy::Courtesy {
+        &mut self.standing.courtesy
     }
 }
 
 impl<R: Borrow<Receiver<T>>, T> Condition for Receiving<R, T> {
-    type Output = Option<Result<T, RecvError>>;
+    type Output = Step;
 
     fn key(&self) -> Key {
         self.receiver.borrow().channel.lines.key(LANE)
     }
 
     #[inline]
-    fn attempt(&mut self) -> Option<Self::Output> {
-        self.try_now().map(Some)
+    fn attempt(&mut self) -> Option<Step> {
+        let channel = &*self.receiver.borrow().channel;
+        let lines = &channel.lines;
+        match (&channel.store, self.standing.ticket) {
+            (Store::Buffer(buffer), _)
+                if buffer.is_worth_a_try(
+                    lines,
+                    self.watch.as_mut(),
+                    channel.receivers.is_one(),
+                ) =>
+            {
+                self.watch = None;
+                match buffer.pop(lines, Some(&mut self.watch)) {
+                    Ok(message) => self.message = Some(message),
+                    Err(TryRecvError::Empty) => return None,
+                    Err(TryRecvError::Disconnected) => {}
+                }
+            }
+            (Store::Rendezvous(rendezvous), None) => {
+                self.message = rendezvous.recv(lines, &mut self.standing.ticket)?.ok();
+            }
+            (Store::Rendezvous(rendezvous), Some(ticket))
+                if rendezvous.is_served(ticket) || lines.is_closed() =>
+            {
+                self.message = self.give_up();
+            }
+            _ => return None,
+        }
+        Some(Step::Done)
     }
 
     fn arm(&mut self, queue: &mut Queue) -> Arm<Self::Output> {
@@ -139,6 +149,10 @@ impl<R: Borrow<Receiver<T>>, T> Condition for Receiving<R, T> {
             .channel
             .lines
             .may_spin(LANE, self.standing.role)
+    }
+
+    fn os_yields(&self) -> u32 {
+        u32::MAX
     }
 }
 

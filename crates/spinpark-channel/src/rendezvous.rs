@@ -19,8 +19,9 @@ use spinpark_core::sys::atomic::Ordering::{Acquire, Relaxed, Release};
 use spinpark_core::sys::atomic::{AtomicBool, AtomicU64};
 use spinpark_sync::{Mutex, MutexGuard};
 
+use crate::handover::{Refusal, take};
 use crate::lines::{Lane, Lines};
-use crate::{RecvError, TryRecvError, TrySendError};
+use crate::{RecvError, TryRecvError};
 
 /// How long `try_send` and `try_recv` wait for the lock. A holder that takes longer has lost its CPU.
 const TRY_PATIENCE: Duration = Duration::from_micros(100);
@@ -118,47 +119,47 @@ impl<T> Rendezvous<T> {
             .store(state.invited || !state.unserved.is_empty(), Relaxed);
     }
 
-    pub(crate) fn try_send(&self, lines: &Lines, message: T) -> Result<(), TrySendError<T>> {
+    pub(crate) fn try_send(&self, lines: &Lines, message: &mut Option<T>) -> Result<(), Refusal> {
         let state = self.state.try_lock_for(TRY_PATIENCE);
         if lines.is_closed() {
-            return Err(TrySendError::Disconnected(message));
+            return Err(Refusal::Disconnected);
         }
         match state {
             Some(mut state) if !state.unserved.is_empty() => {
-                state.messages.push_back(message);
+                state.messages.push_back(take(message));
                 self.serve(lines, state);
                 Ok(())
             }
-            _ => Err(TrySendError::Full(message)),
+            _ => Err(Refusal::Full),
         }
     }
 
-    /// Sends if a receive is waiting. `Ok` also stands for an offer made, and `Full` for an ask.
+    /// Sends if a receive is waiting. `Full` means that it has offered or asked instead.
     pub(crate) fn send(
         &self,
         lines: &Lines,
-        message: T,
+        message: &mut Option<T>,
         otherwise: Otherwise<'_>,
-    ) -> Result<(), TrySendError<T>> {
+    ) -> Result<(), Refusal> {
         let mut state = self.state.lock();
         if lines.is_closed() {
-            return Err(TrySendError::Disconnected(message));
+            return Err(Refusal::Disconnected);
         }
         let awaited = !state.unserved.is_empty();
         match otherwise {
             Otherwise::Offer(_) if awaited => {}
             Otherwise::Offer(offer) => {
                 let number = *offer.insert(state.next_number());
-                state.offers.insert(number, message);
-                return Ok(());
+                state.offers.insert(number, take(message));
+                return Err(Refusal::Full);
             }
             Otherwise::Ask(asking) if awaited || state.invited => state.stop_asking(asking),
             Otherwise::Ask(asking) => {
                 state.askers += usize::from(!std::mem::replace(asking, true));
-                return Err(TrySendError::Full(message));
+                return Err(Refusal::Full);
             }
         }
-        state.messages.push_back(message);
+        state.messages.push_back(take(message));
         self.serve(lines, state);
         Ok(())
     }

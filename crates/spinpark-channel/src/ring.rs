@@ -16,7 +16,10 @@ use spinpark_core::sys::UnsafeCell;
 use spinpark_core::sys::atomic::Ordering::{Acquire, Relaxed, Release};
 use spinpark_core::sys::atomic::{AtomicBool, AtomicU32};
 
+use crate::handover::take;
+
 /// The slots start on a cache line and end on one, so that they share none with other data.
+/// That is done with spare bytes, because glibc takes several times as long over an aligned block.
 const LINE: usize = 64;
 
 /// A poll follows each normalized yield, so this delays a message by 1.2 µs at most.
@@ -34,12 +37,17 @@ pub(crate) const fn slot_size<T>() -> usize {
 }
 
 /// Dropping a ring drops no messages: its reader must have taken them.
-#[repr(align(64))]
+#[repr(C)]
 struct Ring<T> {
+    /// The margins keep the `Arc`'s counts, and other blocks, off the lines that waiters read.
+    _before: MaybeUninit<[u8; LINE]>,
+    /// The allocation in which the slots lie.
+    block: NonNull<u8>,
     slots: NonNull<[Slot<T>]>,
     sealed: AtomicBool,
     /// The writer's until the ring is sealed, and then the reader's.
     next: UnsafeCell<Option<Arc<Ring<T>>>>,
+    _after: MaybeUninit<[u8; LINE]>,
 }
 
 // SAFETY: the ring owns its slots, and only moves messages from one thread to another.
@@ -50,18 +58,23 @@ unsafe impl<T: Send> Sync for Ring<T> {}
 impl<T> Ring<T> {
     fn layout(len: usize) -> Layout {
         Layout::array::<Slot<T>>(len)
-            .and_then(|layout| layout.align_to(LINE))
+            .and_then(|slots| {
+                let size = slots.size().next_multiple_of(LINE) + LINE;
+                Layout::from_size_align(size, slots.align())
+            })
             .expect("the messages are too large for a channel")
-            .pad_to_align()
     }
 
     fn new(len: usize) -> Arc<Ring<T>> {
         assert!(len > 0);
         let layout = Self::layout(len);
         // SAFETY: a slot holds a stamp, so the size is not zero.
-        let first = NonNull::new(unsafe { alloc::alloc(layout) })
-            .unwrap_or_else(|| alloc::handle_alloc_error(layout))
-            .cast::<Slot<T>>();
+        let block = NonNull::new(unsafe { alloc::alloc(layout) })
+            .unwrap_or_else(|| alloc::handle_alloc_error(layout));
+        // SAFETY: the layout has a line to spare. A slot that is aligned to a line or more does not
+        // move, and any other is aligned at the start of a line.
+        let first =
+            unsafe { block.add(block.addr().get().wrapping_neg() % LINE) }.cast::<Slot<T>>();
         for index in 0..len {
             // SAFETY: the allocation has room for `len` slots.
             unsafe {
@@ -72,19 +85,22 @@ impl<T> Ring<T> {
             }
         }
         Arc::new(Ring {
+            _before: MaybeUninit::uninit(),
+            block,
             slots: NonNull::slice_from_raw_parts(first, len),
             sealed: AtomicBool::new(false),
             next: UnsafeCell::new(None),
+            _after: MaybeUninit::uninit(),
         })
     }
 }
 
 impl<T> Drop for Ring<T> {
     fn drop(&mut self) {
-        // SAFETY: `new` made the slots with this layout, and no cursor is left to reach them.
+        // SAFETY: `new` made the block with this layout, and no cursor is left to reach the slots.
         unsafe {
             self.slots.drop_in_place();
-            alloc::dealloc(self.slots.as_ptr().cast(), Self::layout(self.slots.len()));
+            alloc::dealloc(self.block.as_ptr(), Self::layout(self.slots.len()));
         }
     }
 }
@@ -165,19 +181,19 @@ pub(crate) fn ring<T>(len: usize) -> (Writer<T>, Reader<T>) {
 pub(crate) struct Writer<T>(Cursor<T>);
 
 impl<T> Writer<T> {
-    /// Puts `message` in the next slot, unless the ring is full.
+    /// Moves `message` to the next slot, or returns `false` if the ring is full.
     #[inline]
-    pub(crate) fn write(&mut self, message: T) -> Result<(), T> {
+    pub(crate) fn write(&mut self, message: &mut Option<T>) -> bool {
         let Some(stamp) = self.0.stamp_if(false) else {
-            return Err(message);
+            return false;
         };
         // SAFETY: the stamp is even, and this is the only writer.
         self.0
             .slot()
             .message
-            .with_mut(|slot| unsafe { slot.cast::<T>().write(message) });
+            .with_mut(|slot| unsafe { slot.cast::<T>().write(take(message)) });
         self.0.pass(stamp);
-        Ok(())
+        true
     }
 
     /// Seals the ring, and moves to one that is twice as long, but at most `longest`.

@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 use spinpark_core::{Caller, Kind, deadline_after};
 
 use crate::channel::{Channel, Store};
+use crate::drive::Operation;
+use crate::handover::{Refusal, take};
 use crate::lines::Role;
 use crate::sending::Sending;
 use crate::{SendError, SendFuture, SendSink, SendTimeoutError, TrySendError, drive};
@@ -31,18 +33,25 @@ impl<T> Sender<T> {
     /// Sends `message` if there is room; at zero capacity, if a receive is waiting.
     #[inline]
     pub fn try_send(&self, message: T) -> Result<(), TrySendError<T>> {
+        let (lines, mut message) = (&self.channel.lines, Some(message));
         match &self.channel.store {
-            Store::Buffer(buffer) => buffer.push(&self.channel.lines, message, None),
-            Store::Rendezvous(rendezvous) => rendezvous.try_send(&self.channel.lines, message),
+            Store::Buffer(buffer) => buffer.push(lines, &mut message, None),
+            Store::Rendezvous(rendezvous) => rendezvous.try_send(lines, &mut message),
         }
+        .map_err(|refusal| match refusal {
+            Refusal::Full => TrySendError::Full(take(&mut message)),
+            Refusal::Disconnected => TrySendError::Disconnected(take(&mut message)),
+        })
     }
 
     /// Blocks until `message` is sent, or every receiver is gone.
     #[inline]
     #[track_caller]
     pub fn send(&self, message: T) -> Result<(), SendError<T>> {
-        self.send_until(message, || None)
-            .map_err(|error| SendError(error.into_inner()))
+        match self.send_until(message, || None) {
+            Ok(()) => Ok(()),
+            Err(error) => Err(SendError(error.into_inner())),
+        }
     }
 
     /// As [`send`](Self::send), but waits for room for `timeout` at most.
@@ -61,14 +70,14 @@ impl<T> Sender<T> {
     #[track_caller]
     fn send_until(
         &self,
-        mut message: T,
+        message: T,
         deadline: impl FnOnce() -> Option<Instant>,
     ) -> Result<(), SendTimeoutError<T>> {
-        if let Store::Buffer(buffer) = &self.channel.store {
-            match buffer.push(&self.channel.lines, message, None) {
-                Ok(()) => return Ok(()),
-                Err(error) => message = error.into_inner(),
-            }
+        let mut message = Some(message);
+        if let Store::Buffer(buffer) = &self.channel.store
+            && buffer.push(&self.channel.lines, &mut message, None).is_ok()
+        {
+            return Ok(());
         }
         self.wait_to_send(message, Caller::here(Kind::ChannelSend), deadline())
     }
@@ -76,18 +85,18 @@ impl<T> Sender<T> {
     #[inline(never)]
     fn wait_to_send(
         &self,
-        message: T,
+        message: Option<T>,
         caller: Caller,
         deadline: Option<Instant>,
     ) -> Result<(), SendTimeoutError<T>> {
-        let mut sending = Sending::new(self, Some(message), Role::Thread);
-        match drive::block(&mut sending, caller, deadline) {
-            Some(result) => Ok(result?),
-            None => sending
-                .give_up()
-                .map(SendTimeoutError::Timeout)
-                .map_or(Ok(()), Err),
+        let mut sending = Sending::new(self, message, Role::Thread);
+        if drive::block(&mut sending, caller, deadline) {
+            return Ok(sending.result()?);
         }
+        sending
+            .give_up()
+            .map(SendTimeoutError::Timeout)
+            .map_or(Ok(()), Err)
     }
 
     /// As [`send`](Self::send), for a task.

@@ -7,10 +7,11 @@ use spinpark_core::{Arm, Condition};
 
 use crate::buffer::Watch;
 use crate::channel::Store;
-use crate::drive::Operation;
+use crate::drive::{Operation, Step};
+use crate::handover::{Refusal, take};
 use crate::lines::{Lane, Role, Standing};
 use crate::rendezvous::Otherwise;
-use crate::{SendError, Sender, TrySendError};
+use crate::{SendError, Sender};
 
 /// A task's message leaves it only in the call that reports success. After it has yielded a result
 /// it can be given another message.
@@ -43,50 +44,6 @@ impl<S: Borrow<Sender<T>>, T> Sending<S, T> {
     }
 
     #[inline]
-    fn try_now(&mut self) -> Option<Result<(), SendError<T>>> {
-        let channel = &*self.sender.borrow().channel;
-        let lines = &channel.lines;
-        let mut message = || {
-            self.message
-                .take()
-                .expect("a send was polled after it had ended")
-        };
-        let result = match (&channel.store, self.standing.ticket) {
-            (Store::Buffer(buffer), _)
-                if buffer.is_worth_a_try(lines, self.watch.as_mut(), channel.senders.is_one()) =>
-            {
-                self.watch = None;
-                buffer.push(lines, message(), Some(&mut self.watch))
-            }
-            (Store::Rendezvous(rendezvous), Some(offer)) if rendezvous.is_taken(offer) => Ok(()),
-            (Store::Rendezvous(_), Some(_)) if lines.is_closed() => self
-                .give_up()
-                .map(TrySendError::Disconnected)
-                .map_or(Ok(()), Err),
-            (Store::Rendezvous(rendezvous), None) if self.standing.role == Role::Thread => {
-                let offer = Otherwise::Offer(&mut self.standing.ticket);
-                let result = rendezvous.send(lines, message(), offer);
-                if self.standing.ticket.is_some() {
-                    return None;
-                }
-                result
-            }
-            (Store::Rendezvous(rendezvous), None)
-                if !self.asking || rendezvous.is_wanted() || lines.is_closed() =>
-            {
-                rendezvous.send(lines, message(), Otherwise::Ask(&mut self.asking))
-            }
-            _ => return None,
-        };
-        if let Err(TrySendError::Full(message)) = result {
-            self.message = Some(message);
-            return None;
-        }
-        self.standing.woken = false;
-        Some(result.map_err(|error| SendError(error.into_inner())))
-    }
-
-    #[inline]
     fn stop_asking(&mut self) {
         if self.asking
             && let Store::Rendezvous(rendezvous) = &self.sender.borrow().channel.store
@@ -111,21 +68,66 @@ impl<S: Borrow<Sender<T>>, T> Sending<S, T> {
 impl<S: Borrow<Sender<T>>, T> Operation for Sending<S, T> {
     type Result = Result<(), SendError<T>>;
 
+    #[inline]
+    fn result(&mut self) -> Self::Result {
+        self.standing.woken = false;
+        match self.message {
+            None => Ok(()),
+            Some(_) => Err(SendError(take(&mut self.message))),
+        }
+    }
+
     fn forget_watch(&mut self) {
         self.watch = None;
+    }
+
+    #[cfg(feature = "tokio")]
+    #[inline]
+    fn courtesy(&mut self) -> &mut crate::courtesy::Courtesy {
+        &mut self.standing.courtesy
     }
 }
 
 impl<S: Borrow<Sender<T>>, T> Condition for Sending<S, T> {
-    type Output = Option<Result<(), SendError<T>>>;
+    type Output = Step;
 
     fn key(&self) -> Key {
         self.sender.borrow().channel.lines.key(self.lane())
     }
 
+    /// A send that is done and still holds its message has found the channel closed.
     #[inline]
-    fn attempt(&mut self) -> Option<Self::Output> {
-        self.try_now().map(Some)
+    fn attempt(&mut self) -> Option<Step> {
+        let channel = &*self.sender.borrow().channel;
+        let lines = &channel.lines;
+        assert!(
+            self.message.is_some() || self.standing.ticket.is_some(),
+            "a send was polled after it had ended"
+        );
+        let result = match (&channel.store, self.standing.ticket) {
+            (Store::Buffer(buffer), _)
+                if buffer.is_worth_a_try(lines, self.watch.as_mut(), channel.senders.is_one()) =>
+            {
+                self.watch = None;
+                buffer.push(lines, &mut self.message, Some(&mut self.watch))
+            }
+            (Store::Rendezvous(rendezvous), Some(offer)) if rendezvous.is_taken(offer) => Ok(()),
+            (Store::Rendezvous(_), Some(_)) if lines.is_closed() => {
+                self.message = self.give_up();
+                Ok(())
+            }
+            (Store::Rendezvous(rendezvous), None) if self.standing.role == Role::Thread => {
+                let offer = Otherwise::Offer(&mut self.standing.ticket);
+                rendezvous.send(lines, &mut self.message, offer)
+            }
+            (Store::Rendezvous(rendezvous), None)
+                if !self.asking || rendezvous.is_wanted() || lines.is_closed() =>
+            {
+                rendezvous.send(lines, &mut self.message, Otherwise::Ask(&mut self.asking))
+            }
+            _ => return None,
+        };
+        (result != Err(Refusal::Full)).then_some(Step::Done)
     }
 
     fn arm(&mut self, queue: &mut Queue) -> Arm<Self::Output> {
@@ -167,6 +169,10 @@ impl<S: Borrow<Sender<T>>, T> Condition for Sending<S, T> {
             .channel
             .lines
             .may_spin(Lane::Senders, self.standing.role)
+    }
+
+    fn os_yields(&self) -> u32 {
+        u32::MAX
     }
 }
 

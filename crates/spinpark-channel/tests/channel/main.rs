@@ -1,6 +1,8 @@
 //! The channel on real threads and runtimes.
 #![cfg(not(spinpark_loom))]
 
+#[cfg(feature = "tokio")]
+mod courtesy;
 mod drops;
 mod memory;
 mod reference;

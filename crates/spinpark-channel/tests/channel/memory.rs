@@ -55,6 +55,15 @@ fn memory_follows_the_backlog_and_a_steady_flow_allocates_nothing() {
     }
 }
 
+#[test]
+fn a_backlog_of_large_messages_within_a_small_capacity_allocates_nothing() {
+    let (sender, receiver) = bounded(128);
+    let calls = USE.get().1;
+    (0..128).for_each(|_| sender.try_send([7_u8; 4_096]).unwrap());
+    assert_eq!(receiver.try_iter().count(), 128);
+    assert_eq!(USE.get().1, calls);
+}
+
 /// Fills and empties a channel twice.
 fn holds_exactly<T: Copy + PartialEq>(capacity: usize, message: T) {
     let (sender, receiver) = bounded(capacity);
@@ -82,4 +91,5 @@ fn a_capacity_is_exact_for_messages_of_any_size_and_alignment() {
     holds_exactly(200, Aligned(7));
     holds_exactly(1, [7_u8; 66_000]);
     holds_exactly(3, [7_u8; 66_000]);
+    holds_exactly(20, [7_u8; 66_000]);
 }

@@ -215,20 +215,3 @@ fn tasks_that_share_a_thread_never_spin() {
         }
     });
 }
-
-#[test]
-#[cfg(feature = "tokio")]
-fn a_loop_that_is_always_ready_lets_a_timer_fire() {
-    guarded(|| {
-        let runtime = runtime(0);
-        let (sender, receiver) = channel(None);
-        runtime.spawn(async move {
-            while sender.send(()).is_ok() && receiver.recv_async().await.is_ok() {}
-        });
-        let (sender, receiver) = channel(None);
-        runtime.spawn(async move {
-            while sender.send_async(()).await.is_ok() && receiver.try_recv().is_ok() {}
-        });
-        runtime.block_on(async { tokio::time::sleep(Duration::from_millis(5)).await });
-    });
-}
