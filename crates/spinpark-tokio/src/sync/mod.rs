@@ -21,7 +21,7 @@
 //! | Order | Strictly that of the first polls. | A newcomer, or a `try_` call, may overtake a waiter. Once that waiter has waited for half a millisecond, newcomers line up behind it. A smaller request does not overtake the next in line, so readers wait behind a writer as in tokio. |
 //! | A woken waiter | Owns the lock before it is polled. | Takes the lock when it is polled, and may have to wait again. |
 //! | [`Semaphore::available_permits`], [`Semaphore::forget_permits`] | Leave out permits that waiters have been assigned. | Cover every permit that nobody holds. |
-//! | A task that has used up its cooperative budget | Takes a free lock, and yields with it. | Yields first. |
+//! | A task that has used up its cooperative budget | Takes a free lock, and yields with it. | Yields without it. |
 //! | A waiting future that is kept but no longer polled | Is given the lock, and everyone behind it hangs. | Is passed over; see below. |
 //!
 //! Choose `new_fifo` where the order is part of the program's logic: requests that must reach a
@@ -33,6 +33,8 @@
 //! - `lock`, `read`, `acquire` and the like are plain functions that return a future, so that they
 //!   can see their caller's line. The futures are `Send` and `Sync` where tokio's are, and larger.
 //! - The guards and permits are this module's types. The errors are tokio's own.
+//! - Under another executor's `block_on` inside a tokio task, they go on working when the task's
+//!   budget is used up. tokio's hang.
 //! - tokio-console does not see these locks.
 //!
 //! # Cancel safety
@@ -44,10 +46,13 @@
 //!
 //! A future that loses a `select!` by reference stays in the line. When its turn comes the lock is
 //! kept for it for a millisecond or two, and then goes to the next task that asks for it or is
-//! polled, the future's own task included. A task that was already asleep behind it needs such a
-//! visitor to be woken. One kind of future is handed the lock as in tokio: one that has already been
-//! passed over, and was then polled and had to wait again. With the tuner running, a wait that stalls
-//! is logged and exported with its site.
+//! polled, the future's own task included. Whoever was already asleep behind it needs such a visitor.
+//! The tuner, if it runs, is one: twice a second it has the first eight tasks of each stalled line
+//! polled.
+//!
+//! A future is handed the lock as in tokio if the lock is a `new_fifo` one, or if the future has
+//! already been passed over, and was then polled and had to wait again. The tuner logs a wait that
+//! lasts over a second, whatever the cause, and exports its age with its site.
 
 mod engine;
 mod errors;

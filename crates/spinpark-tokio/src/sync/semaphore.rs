@@ -233,6 +233,17 @@ impl fmt::Debug for Semaphore {
 }
 
 /// Permits of a [`Semaphore`], which return to it when this is dropped.
+///
+/// ```
+/// # use spinpark_tokio::sync::Semaphore;
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// let slots = Semaphore::new(3);
+/// let mut all = slots.acquire_many(3).await.unwrap();
+/// all.split(1).unwrap().forget();
+/// drop(all);
+/// assert_eq!(slots.available_permits(), 2);
+/// # }
+/// ```
 #[must_use]
 #[clippy::has_significant_drop]
 #[derive(Debug)]
@@ -271,6 +282,18 @@ impl SemaphorePermit<'_> {
 }
 
 /// Permits of a [`Semaphore`] and its `Arc`. They return to it when this is dropped.
+///
+/// ```
+/// # use spinpark_tokio::sync::Semaphore;
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// let slots = std::sync::Arc::new(Semaphore::new(1));
+/// let permit = slots.clone().acquire_owned().await.unwrap();
+/// let task = tokio::spawn(async move { drop(permit) });
+/// assert_eq!(slots.available_permits(), 0);
+/// task.await.unwrap();
+/// assert_eq!(slots.available_permits(), 1);
+/// # }
+/// ```
 #[must_use]
 #[clippy::has_significant_drop]
 #[derive(Debug)]

@@ -41,14 +41,35 @@ fn closing_fails_waiters_that_were_woken_too_and_loses_no_permit() {
 }
 
 #[test]
-fn a_newcomer_gets_past_a_future_that_is_never_polled_again() {
-    let lock = RwLock::new(());
-    let held = lock.blocking_write();
-    let _forsaken = Manual::waiting(lock.write());
-    sleep(A_WHILE);
-    drop(held);
-    let mut newcomer = Manual::new(lock.read());
-    drop(newcomer.poll().unwrap_or_else(|| newcomer.finish()));
+fn a_newcomer_gets_past_futures_that_are_never_polled_again() {
+    for count in 1..=4 {
+        let lock = RwLock::new(());
+        let held = lock.blocking_write();
+        let _forsaken: Vec<_> = (0..count).map(|_| Manual::waiting(lock.write())).collect();
+        sleep(A_WHILE);
+        drop(held);
+        let mut newcomer = Manual::new(lock.read());
+        drop(newcomer.poll().unwrap_or_else(|| newcomer.finish()));
+    }
+}
+
+#[test]
+fn a_newcomer_frees_a_task_that_sleeps_behind_a_future_that_is_never_polled_again() {
+    guarded(|| {
+        runtime(0).block_on(async {
+            let mutex = Arc::new(Mutex::new(0));
+            let held = mutex.lock().await;
+            let _forsaken = Manual::waiting(mutex.lock());
+            let shared = mutex.clone();
+            let sleeper = tokio::spawn(async move { *shared.lock().await += 1 });
+            tokio::time::sleep(A_WHILE).await;
+            tokio::time::sleep(A_WHILE).await;
+            drop(held);
+            drop(mutex.lock().await);
+            sleeper.await.unwrap();
+            assert_eq!(*mutex.lock().await, 1);
+        });
+    });
 }
 
 #[test]

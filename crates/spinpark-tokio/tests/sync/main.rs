@@ -3,6 +3,7 @@
 
 mod api;
 mod cancel;
+mod executors;
 mod load;
 mod order;
 mod reference;
@@ -32,6 +33,13 @@ fn runtime(workers: usize) -> Runtime {
     };
     let builder = builder.worker_threads(workers.max(1));
     builder.enable_time().build().unwrap()
+}
+
+/// Uses up the task's cooperative budget.
+fn spend_budget(context: &mut Context<'_>) {
+    while let Poll::Ready(turn) = tokio::task::coop::poll_proceed(context) {
+        turn.made_progress();
+    }
 }
 
 /// Long enough for a waiter to be overdue, or for a promise to one to lapse.

@@ -8,9 +8,9 @@ use std::thread::sleep;
 
 use spinpark_testkit::{eventually, guarded};
 use spinpark_tokio::sync::{Mutex, RwLock, Semaphore};
-use tokio::task::coop;
+use tokio::runtime::Builder;
 
-use crate::{A_WHILE, Manual, runtime};
+use crate::{A_WHILE, Manual, runtime, spend_budget};
 
 #[test]
 fn a_newcomer_overtakes_a_fresh_waiter_but_never_in_fifo_order() {
@@ -95,8 +95,10 @@ fn a_loop_over_a_free_lock_lets_a_timer_fire() {
         }
     }
     guarded(|| {
-        for workers in [0, 1] {
-            let runtime = runtime(workers);
+        for mut builder in [Builder::new_current_thread(), Builder::new_multi_thread()] {
+            // Then only a deferred wake makes the scheduler look at its timers.
+            builder.event_interval(u32::MAX);
+            let runtime = builder.worker_threads(1).enable_time().build().unwrap();
             let loops = runtime.spawn(async {
                 static MUTEX: Mutex<()> = Mutex::new(());
                 static FIFO: Mutex<()> = Mutex::new_fifo(());
@@ -116,9 +118,7 @@ fn a_loop_over_a_free_lock_lets_a_timer_fire() {
 fn a_task_without_budget_yields_before_it_locks_unless_it_must_keep_its_place() {
     for (mutex, locks_first) in [(Mutex::new(()), false), (Mutex::new_fifo(()), true)] {
         runtime(0).block_on(poll_fn(|context| {
-            while let Poll::Ready(turn) = coop::poll_proceed(context) {
-                turn.made_progress();
-            }
+            spend_budget(context);
             let waiter = Manual::waiting(mutex.lock());
             assert_eq!(mutex.try_lock().is_err(), locks_first);
             drop(waiter);

@@ -119,6 +119,7 @@ impl Daemon {
         if self.ticks.is_multiple_of(TICKS_PER_LOOK.into()) {
             self.look_at_host(now);
             self.sites.report_stalls(&spinpark_core::oldest_waits());
+            spinpark_core::nudge_stalled_tasks(TICK);
         }
         self.publish();
         if self.ticks.is_multiple_of(TICKS_PER_EXPORT.into()) {

@@ -1,15 +1,15 @@
 //! One request for permits, by a task or by a thread.
 
-use std::pin::{Pin, pin};
-use std::task::{Context, Poll, Waker, ready};
+use std::pin::Pin;
+use std::task::{Context, Poll, Waker};
 
 use pin_project_lite::pin_project;
 use spinpark_core::queue::{Key, Queue, Token};
 use spinpark_core::sys::atomic::Ordering::Relaxed;
 use spinpark_core::{Arm, Caller, Condition, Kind, Place, Waiting};
 use tokio::sync::TryAcquireError;
-use tokio::task::coop;
 
+use super::budget::{self, Yielded};
 use super::desk::{Admission, Call, Desk, Request, Standing};
 use super::hints::Holders;
 use super::promises::BatchNumber;
@@ -21,9 +21,7 @@ impl Engine {
     #[inline]
     pub(in crate::sync) fn acquire_at_once(&self, want: u32) -> bool {
         check_count(want as usize);
-        // Without budget nobody is to be woken yet: `Acquire` decides whether to yield.
-        let Poll::Ready(charge) = coop::poll_proceed(&mut Context::from_waker(Waker::noop()))
-        else {
+        let Some(charge) = budget::charge() else {
             return false;
         };
         let taken = self.take(want, false).is_ok();
@@ -38,6 +36,7 @@ impl Engine {
     pub(in crate::sync) fn acquire(&self, want: u32, caller: Caller) -> Acquire<'_> {
         Acquire {
             waiting: Waiting::new(Taker::new(self, want), caller),
+            yielded: Yielded::No,
         }
     }
 
@@ -65,21 +64,13 @@ enum Has {
     Permits,
 }
 
-/// What became of the last poll that left a task in the line.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Joined {
-    /// It was in the line already.
-    Earlier,
-    Alone,
-    BehindOthers,
-}
-
 struct Taker<'a> {
     engine: &'a Engine,
     request: Request,
     standing: Standing,
     has: Has,
-    joined: Joined,
+    /// Whether [`Taker::watch_promises`] applies at the end of this poll.
+    watches: bool,
 }
 
 impl<'a> Taker<'a> {
@@ -95,7 +86,7 @@ impl<'a> Taker<'a> {
             },
             standing: Standing::Newcomer,
             has: Has::Nothing,
-            joined: Joined::Earlier,
+            watches: true,
         }
     }
 
@@ -143,26 +134,18 @@ impl<'a> Taker<'a> {
         Ok(())
     }
 
-    /// Whether a task that has used up its cooperative budget should yield before it asks. Otherwise
-    /// it would yield with the lock in hand. It does ask if that only means joining the line.
-    #[cold]
-    fn yields_first(&self) -> bool {
-        let is_free = less(self.engine.state.load(Relaxed), self.request.want).is_some();
-        self.engine.order == Order::Overtaking && (is_free || self.held_elsewhere())
-    }
-
     /// Called when a poll leaves the task in the line. If its permits are free but promised to a
-    /// future that is never polled again, no release is coming to wake it. So the first in the line,
-    /// and any that is polled anyway, keeps yielding until that promise is returned or has lapsed.
+    /// future that is never polled again, no release is coming to wake it. So one that the desk has
+    /// chosen, and any that is polled anyway, keeps waking itself until that promise is returned or
+    /// has lapsed. The wake is not a deferred one, which a blocked thread would never deliver.
     #[cold]
-    fn watch_promises(&mut self, context: &mut Context<'_>) {
-        let joined = std::mem::replace(&mut self.joined, Joined::Earlier);
+    fn watch_promises(&mut self, waker: &Waker) {
         // The models show that waiters who are polled need no such help.
-        if joined != Joined::BehindOthers
+        if std::mem::replace(&mut self.watches, true)
             && self.engine.review(self.request.want)
             && !cfg!(spinpark_loom)
         {
-            let _ = pin!(tokio::task::yield_now()).poll(context);
+            waker.wake_by_ref();
         }
     }
 }
@@ -203,11 +186,7 @@ impl Condition for Taker<'_> {
                 Arm::Ready(Ok(()))
             }
             Admission::Wait { place, alone } => {
-                self.joined = if alone {
-                    Joined::Alone
-                } else {
-                    Joined::BehindOthers
-                };
+                self.watches = alone || desk.needs_watcher();
                 let spin = alone && self.engine.order == Order::Fifo && self.held_elsewhere();
                 Arm::Wait(Place { spin, ..place })
             }
@@ -261,6 +240,7 @@ pin_project! {
     pub(in crate::sync) struct Acquire<'a> {
         #[pin]
         waiting: Waiting<Taker<'a>>,
+        yielded: Yielded,
     }
 }
 
@@ -269,23 +249,29 @@ impl Future for Acquire<'_> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let mut waiting = self.project().waiting;
+        let this = self.project();
+        let mut waiting = this.waiting;
+        let owes_yield = this.yielded.is_owed(context.waker());
         if waiting.condition().has == Has::Permits {
             waiting.as_mut().condition_mut().accept()?;
-        } else if coop::has_budget_remaining() || !waiting.condition().yields_first() {
+        } else {
             let Poll::Ready(result) = waiting.as_mut().poll(context) else {
-                waiting.condition_mut().watch_promises(context);
+                waiting.condition_mut().watch_promises(context.waker());
                 return Poll::Pending;
             };
             result?;
         }
-        // This is pending if the task chose to yield first, so past it the permits are ours.
-        ready!(coop::poll_proceed(context)).made_progress();
-        let had = std::mem::replace(&mut waiting.condition_mut().has, Has::Nothing);
-        assert!(
-            had == Has::Permits,
-            "tokio's budget came back within a poll"
-        );
+        let taker = waiting.condition_mut();
+        if owes_yield {
+            // Others would wait for as long as it is away, so only a strict order keeps its turn.
+            if taker.engine.order == Order::Overtaking {
+                taker.exchange(Has::Nothing);
+            }
+            this.yielded.yield_task(context);
+            return Poll::Pending;
+        }
+        budget::charge().inspect(|charge| charge.made_progress());
+        taker.has = Has::Nothing;
         Poll::Ready(Ok(()))
     }
 }

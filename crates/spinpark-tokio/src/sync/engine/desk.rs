@@ -158,6 +158,11 @@ impl<'a> Desk<'a> {
         Admission::Wait { place, alone }
     }
 
+    /// Whether a waiter that joins behind others is to see that the promises are returned or lapse.
+    pub(super) fn needs_watcher(&mut self) -> bool {
+        self.promises.bar() != 0 && self.promises.appoint_watcher(self.queue.now())
+    }
+
     /// Wakes the waiters for whom there are permits, and brings the bar and `WAITERS` up to date.
     pub(super) fn settle(&mut self) {
         if self.promises.permits() != 0 {

@@ -32,6 +32,7 @@
 //! the lower `promised`.
 
 mod acquire;
+mod budget;
 mod desk;
 mod hints;
 mod promises;

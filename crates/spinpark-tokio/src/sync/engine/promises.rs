@@ -49,6 +49,8 @@ pub(super) struct Promises {
     old: Batch,
     young: Batch,
     old_number: BatchNumber,
+    /// The clock from which another watcher may be appointed.
+    next_watcher: u64,
 }
 
 impl Promises {
@@ -56,6 +58,7 @@ impl Promises {
         old: Batch::EMPTY,
         young: Batch::EMPTY,
         old_number: 0,
+        next_watcher: 0,
     };
 
     pub(super) fn permits(&self) -> u32 {
@@ -96,6 +99,16 @@ impl Promises {
             *batch = Batch::EMPTY;
         }
         true
+    }
+
+    /// Says yes once in each [`GRACE`] at most. A watcher is polled over and over, so a long line
+    /// that is moving cannot afford one for each promise.
+    pub(super) fn appoint_watcher(&mut self, now: u64) -> bool {
+        let is_due = self.next_watcher <= now;
+        if is_due {
+            self.next_watcher = now + GRACE;
+        }
+        is_due
     }
 
     /// Moves each batch that is due to its next stage.

@@ -9,6 +9,18 @@ use crate::sync::engine::Engine;
 use crate::sync::held::{Held, guard_traits};
 
 /// Holds a [`Mutex`] until it is dropped.
+///
+/// ```
+/// # use spinpark_tokio::sync::Mutex;
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// let count = Mutex::new(0);
+/// let mut guard = count.lock().await;
+/// *guard += 1;
+/// assert!(count.try_lock().is_err());
+/// drop(guard);
+/// assert_eq!(*count.lock().await, 1);
+/// # }
+/// ```
 #[clippy::has_significant_drop]
 #[must_use = "if unused the Mutex will immediately unlock"]
 pub struct MutexGuard<'a, T: ?Sized> {
@@ -68,6 +80,17 @@ impl<'a, T: ?Sized> MutexGuard<'a, T> {
 }
 
 /// Holds a [`Mutex`], and gives access to a part of its data.
+///
+/// ```
+/// # use spinpark_tokio::sync::{Mutex, MutexGuard};
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// let entry = Mutex::new(("hits", 0));
+/// let mut hits = MutexGuard::map(entry.lock().await, |entry| &mut entry.1);
+/// *hits += 1;
+/// drop(hits);
+/// assert_eq!(*entry.lock().await, ("hits", 1));
+/// # }
+/// ```
 #[clippy::has_significant_drop]
 #[must_use = "if unused the Mutex will immediately unlock"]
 pub struct MappedMutexGuard<'a, T: ?Sized> {
@@ -116,6 +139,16 @@ impl<'a, T: ?Sized> MappedMutexGuard<'a, T> {
 }
 
 /// Holds a [`Mutex`] and its `Arc` until it is dropped.
+///
+/// ```
+/// # use spinpark_tokio::sync::Mutex;
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// let count = std::sync::Arc::new(Mutex::new(0));
+/// let mut guard = count.clone().lock_owned().await;
+/// tokio::spawn(async move { *guard += 1 });
+/// assert_eq!(*count.lock().await, 1);
+/// # }
+/// ```
 #[clippy::has_significant_drop]
 pub struct OwnedMutexGuard<T: ?Sized> {
     held: Held<Arc<Mutex<T>>>,
@@ -172,6 +205,17 @@ impl<T: ?Sized> OwnedMutexGuard<T> {
 }
 
 /// Holds a [`Mutex`] and its `Arc`, and gives access to a part of its data.
+///
+/// ```
+/// # use spinpark_tokio::sync::{Mutex, OwnedMutexGuard};
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// let entry = std::sync::Arc::new(Mutex::new(("hits", 0)));
+/// let guard = entry.clone().lock_owned().await;
+/// let mut hits = OwnedMutexGuard::map(guard, |entry| &mut entry.1);
+/// tokio::spawn(async move { *hits += 1 });
+/// assert_eq!(*entry.lock().await, ("hits", 1));
+/// # }
+/// ```
 #[clippy::has_significant_drop]
 #[must_use = "if unused the Mutex will immediately unlock"]
 pub struct OwnedMappedMutexGuard<T: ?Sized, U: ?Sized = T> {

@@ -8,6 +8,16 @@ use crate::sync::engine::Engine;
 use crate::sync::held::{Held, guard_traits};
 
 /// Shares an [`RwLock`] until it is dropped.
+///
+/// ```
+/// # use spinpark_tokio::sync::{RwLock, RwLockReadGuard};
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// let entry = RwLock::new(("limit", 10));
+/// let limit = RwLockReadGuard::map(entry.read().await, |entry| &entry.1);
+/// assert_eq!(*limit, 10);
+/// assert!(entry.try_read().is_ok() && entry.try_write().is_err());
+/// # }
+/// ```
 #[clippy::has_significant_drop]
 #[must_use = "if unused the RwLock will immediately unlock"]
 pub struct RwLockReadGuard<'a, T: ?Sized> {
@@ -66,6 +76,17 @@ impl<'a, T: ?Sized> RwLockReadGuard<'a, T> {
 }
 
 /// Holds an [`RwLock`] alone until it is dropped.
+///
+/// ```
+/// # use spinpark_tokio::sync::RwLock;
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// let limit = RwLock::new(10);
+/// let mut writer = limit.write().await;
+/// *writer = 20;
+/// let reader = writer.downgrade();
+/// assert_eq!((*reader, *limit.read().await), (20, 20));
+/// # }
+/// ```
 #[clippy::has_significant_drop]
 #[must_use = "if unused the RwLock will immediately unlock"]
 pub struct RwLockWriteGuard<'a, T: ?Sized> {
@@ -168,6 +189,17 @@ impl<'a, T: ?Sized> RwLockWriteGuard<'a, T> {
 }
 
 /// Holds an [`RwLock`] alone, and gives access to a part of its data. It cannot be downgraded.
+///
+/// ```
+/// # use spinpark_tokio::sync::{RwLock, RwLockWriteGuard};
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// let entry = RwLock::new(("limit", 10));
+/// let mut limit = RwLockWriteGuard::map(entry.write().await, |entry| &mut entry.1);
+/// *limit = 20;
+/// drop(limit);
+/// assert_eq!(*entry.read().await, ("limit", 20));
+/// # }
+/// ```
 #[clippy::has_significant_drop]
 pub struct RwLockMappedWriteGuard<'a, T: ?Sized> {
     held: Held<&'a Engine>,

@@ -7,6 +7,17 @@ use super::RwLock;
 use crate::sync::held::{Held, guard_traits};
 
 /// Shares an [`RwLock`], and keeps its `Arc`, until it is dropped.
+///
+/// ```
+/// # use spinpark_tokio::sync::RwLock;
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// let limit = std::sync::Arc::new(RwLock::new(10));
+/// let reader = limit.clone().read_owned().await;
+/// let doubled = tokio::spawn(async move { *reader * 2 });
+/// assert!(limit.try_write().is_err());
+/// assert_eq!(doubled.await.unwrap(), 20);
+/// # }
+/// ```
 #[clippy::has_significant_drop]
 pub struct OwnedRwLockReadGuard<T: ?Sized, U: ?Sized = T> {
     held: Held<Arc<RwLock<T>>>,
@@ -65,6 +76,16 @@ impl<T: ?Sized, U: ?Sized> OwnedRwLockReadGuard<T, U> {
 }
 
 /// Holds an [`RwLock`] alone, and keeps its `Arc`, until it is dropped.
+///
+/// ```
+/// # use spinpark_tokio::sync::RwLock;
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// let limit = std::sync::Arc::new(RwLock::new(10));
+/// let mut writer = limit.clone().write_owned().await;
+/// tokio::spawn(async move { *writer = 20 });
+/// assert_eq!(*limit.read().await, 20);
+/// # }
+/// ```
 #[clippy::has_significant_drop]
 pub struct OwnedRwLockWriteGuard<T: ?Sized> {
     held: Held<Arc<RwLock<T>>>,
@@ -166,6 +187,17 @@ impl<T: ?Sized> OwnedRwLockWriteGuard<T> {
 }
 
 /// Holds an [`RwLock`] alone, keeps its `Arc`, and gives access to a part of its data.
+///
+/// ```
+/// # use spinpark_tokio::sync::{OwnedRwLockWriteGuard, RwLock};
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// let entry = std::sync::Arc::new(RwLock::new(("limit", 10)));
+/// let writer = entry.clone().write_owned().await;
+/// let mut limit = OwnedRwLockWriteGuard::map(writer, |entry| &mut entry.1);
+/// tokio::spawn(async move { *limit = 20 });
+/// assert_eq!(*entry.read().await, ("limit", 20));
+/// # }
+/// ```
 #[clippy::has_significant_drop]
 pub struct OwnedRwLockMappedWriteGuard<T: ?Sized, U: ?Sized = T> {
     held: Held<Arc<RwLock<T>>>,

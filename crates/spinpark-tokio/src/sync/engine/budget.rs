@@ -1,0 +1,71 @@
+//! tokio's cooperative budget, without trusting that tokio is the executor.
+//!
+//! tokio makes a task without budget yield by a deferred wake, which comes when the thread is back in
+//! the scheduler and has polled timers and I/O. Under another executor's `block_on` inside a task,
+//! neither that wake nor a new budget ever comes. So a request yields once at most, and defers only a
+//! kind of waker that has been seen to come back with a new budget. Any other is woken at once.
+
+use std::cell::Cell;
+use std::ptr;
+use std::task::{Context, Poll, Waker};
+
+use tokio::task::coop::{self, RestoreOnPending};
+
+/// The address of a waker's vtable, which tells executors apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct WakerKind(usize);
+
+impl WakerKind {
+    fn of(waker: &Waker) -> WakerKind {
+        WakerKind(ptr::from_ref(waker.vtable()).addr())
+    }
+}
+
+thread_local! {
+    /// The last kind that came back with a new budget.
+    static RETURNS_TO_TOKIO: Cell<WakerKind> = const { Cell::new(WakerKind(0)) };
+}
+
+/// Charges the budget, if any is left. The charge is refunded unless it is told of progress.
+#[inline]
+pub(super) fn charge() -> Option<RestoreOnPending> {
+    match coop::poll_proceed(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(charge) => Some(charge),
+        Poll::Pending => None,
+    }
+}
+
+/// Whether a request has let other tasks run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Yielded {
+    No,
+    /// It has woken itself, and has not been polled since.
+    OnTrial(WakerKind),
+    Yes,
+}
+
+impl Yielded {
+    /// Begins a poll. Returns whether the request has to yield before it may succeed.
+    #[inline]
+    pub(super) fn is_owed(&mut self, waker: &Waker) -> bool {
+        match std::mem::replace(self, Yielded::Yes) {
+            Yielded::No => return !coop::has_budget_remaining(),
+            Yielded::OnTrial(kind) => {
+                if kind == WakerKind::of(waker) && coop::has_budget_remaining() {
+                    RETURNS_TO_TOKIO.set(kind);
+                }
+            }
+            Yielded::Yes => {}
+        }
+        false
+    }
+
+    /// Has a task without budget polled again.
+    pub(super) fn yield_task(&mut self, context: &mut Context<'_>) {
+        let kind = WakerKind::of(context.waker());
+        if kind != RETURNS_TO_TOKIO.get() || coop::poll_proceed(context).is_ready() {
+            *self = Yielded::OnTrial(kind);
+            context.waker().wake_by_ref();
+        }
+    }
+}
