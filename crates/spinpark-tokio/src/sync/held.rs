@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use spinpark_core::{Caller, Kind};
+use spinpark_core::Kind;
 use tokio::sync::TryAcquireError;
 
 use super::engine::{Closed, Engine};
@@ -43,26 +43,6 @@ impl<P: Deref<Target: Lock>> Held<P> {
     pub(super) fn take_blocking(lock: P, permits: u32, kind: Kind) -> Result<Held<P>, Closed> {
         lock.engine().acquire_blocking(permits, kind)?;
         Ok(Held::new(lock, permits))
-    }
-
-    /// Waits for the permits, at the caller's site, and lets `finish` make a guard of them.
-    #[inline]
-    #[track_caller]
-    pub(super) fn take<G>(
-        lock: P,
-        permits: u32,
-        kind: Kind,
-        finish: impl FnOnce(Result<Held<P>, Closed>) -> G,
-    ) -> impl Future<Output = G> {
-        let caller = Caller::here(kind);
-        async move {
-            let taken = if lock.engine().acquire_at_once(permits) {
-                Ok(())
-            } else {
-                lock.engine().acquire(permits, caller).await
-            };
-            finish(taken.map(|()| Held::new(lock, permits)))
-        }
     }
 
     /// Gives back all permits but one.

@@ -60,6 +60,7 @@ mod held;
 mod mutex;
 mod rwlock;
 mod semaphore;
+mod take;
 
 pub use mutex::{MappedMutexGuard, Mutex, MutexGuard, OwnedMappedMutexGuard, OwnedMutexGuard};
 pub use rwlock::{

@@ -48,6 +48,24 @@ fn nobody_overtakes_an_overdue_waiter() {
 }
 
 #[test]
+fn a_burst_of_quick_turns_hides_an_overdue_waiter_for_only_a_few_more() {
+    for burst in [3, 32, 100] {
+        // As above, a preemption can end the bar before it is seen.
+        eventually(|| {
+            let mutex = Mutex::new(());
+            let held = mutex.blocking_lock();
+            let waiter = Manual::waiting(mutex.lock());
+            drop(held);
+            let was_fresh = (0..burst).all(|_| mutex.try_lock().is_ok());
+            sleep(A_WHILE);
+            let is_barred = (0..9).any(|_| mutex.try_lock().is_err());
+            drop(waiter.finish());
+            was_fresh && is_barred
+        });
+    }
+}
+
+#[test]
 fn a_waiter_that_is_always_polled_late_is_handed_the_lock() {
     let mutex = Mutex::new(());
     let mut held = Some(mutex.blocking_lock());

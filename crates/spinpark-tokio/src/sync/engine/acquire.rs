@@ -8,6 +8,7 @@ use spinpark_core::queue::{Key, Queue, Token};
 use spinpark_core::sys::atomic::Ordering::Relaxed;
 use spinpark_core::{Arm, Caller, Condition, Kind, Place, Waiting};
 use tokio::sync::TryAcquireError;
+use tokio::task::coop;
 
 use super::budget::{self, Yielded};
 use super::desk::{Admission, Call, Desk, Request, Standing};
@@ -21,12 +22,9 @@ impl Engine {
     #[inline]
     pub(in crate::sync) fn acquire_at_once(&self, want: u32) -> bool {
         check_count(want as usize);
-        let Some(charge) = budget::charge() else {
-            return false;
-        };
-        let taken = self.take(want, false).is_ok();
+        let taken = coop::has_budget_remaining() && self.take(want, false).is_ok();
         if taken {
-            charge.made_progress();
+            budget::charge();
         }
         taken
     }
@@ -270,7 +268,7 @@ impl Future for Acquire<'_> {
             this.yielded.yield_task(context);
             return Poll::Pending;
         }
-        budget::charge().inspect(|charge| charge.made_progress());
+        budget::charge();
         taker.has = Has::Nothing;
         Poll::Ready(Ok(()))
     }

@@ -7,9 +7,9 @@
 
 use std::cell::Cell;
 use std::ptr;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Waker};
 
-use tokio::task::coop::{self, RestoreOnPending};
+use tokio::task::coop;
 
 /// The address of a waker's vtable, which tells executors apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,13 +26,11 @@ thread_local! {
     static RETURNS_TO_TOKIO: Cell<WakerKind> = const { Cell::new(WakerKind(0)) };
 }
 
-/// Charges the budget, if any is left. The charge is refunded unless it is told of progress.
+/// Charges the budget, if any is left.
 #[inline]
-pub(super) fn charge() -> Option<RestoreOnPending> {
-    match coop::poll_proceed(&mut Context::from_waker(Waker::noop())) {
-        Poll::Ready(charge) => Some(charge),
-        Poll::Pending => None,
-    }
+pub(super) fn charge() {
+    // Dropping the receipt would refund the charge, or cost a call to find that it must not.
+    std::mem::forget(coop::poll_proceed(&mut Context::from_waker(Waker::noop())));
 }
 
 /// Whether a request has let other tasks run.

@@ -8,8 +8,9 @@ use std::sync::atomic::{AtomicU16, AtomicU64, Ordering::Relaxed};
 
 use spinpark_core::sys;
 
-/// The most releases between two looks at the clock while a promise is out.
-const MAX_STRIDE: u16 = 32;
+/// The most releases between two looks at the clock while a promise is out. A holder that
+/// turns from quick sections to slow ones overtakes an overdue waiter this often at worst.
+const MAX_STRIDE: u16 = 8;
 
 /// Which holders stand in a waiter's way.
 #[derive(Clone, Copy, Debug)]
