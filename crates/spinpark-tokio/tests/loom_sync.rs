@@ -10,7 +10,7 @@ use std::task::{Context, Wake, Waker};
 
 use spinpark_core::sys::model::cell::Cell;
 use spinpark_core::sys::model::future::block_on;
-use spinpark_core::sys::model::{check, thread};
+use spinpark_core::sys::model::{Setting, check, check_up_to, thread};
 use spinpark_tokio::sync::{Mutex, RwLock, Semaphore};
 
 const SEMAPHORES: [fn(usize) -> Semaphore; 2] = [Semaphore::new, Semaphore::new_fifo];
@@ -66,18 +66,35 @@ fn a_task_and_a_thread_exclude_each_other() {
 }
 
 #[test]
-fn every_sleeper_is_served_although_the_holder_overtakes() {
+fn a_woken_sleeper_is_served_although_a_newcomer_overtakes() {
     check(|| {
         let mutex = Arc::new(Mutex::new(Cell::new(0)));
         let held = mutex.try_lock().unwrap();
-        let other = spawn(&mutex, add_once);
         let sleeper = begin(mutex.lock());
         drop(held);
-        drop(mutex.try_lock());
+        let other = spawn(&mutex, add_once);
         add(&block_on(sleeper));
         other.join().unwrap();
         assert_eq!(mutex.try_lock().unwrap().get(), 2);
     });
+}
+
+#[test]
+fn both_sleepers_are_served_although_the_holder_overtakes() {
+    for overdue in [false, true] {
+        // A second preemption would take minutes.
+        check_up_to(1, Setting { polls: 0, overdue }, || {
+            let mutex = Arc::new(Mutex::new(Cell::new(0)));
+            let held = mutex.try_lock().unwrap();
+            let sleeper = begin(mutex.lock());
+            let other = spawn(&mutex, add_once);
+            drop(held);
+            drop(mutex.try_lock());
+            add(&block_on(sleeper));
+            other.join().unwrap();
+            assert_eq!(mutex.try_lock().unwrap().get(), 2);
+        });
+    }
 }
 
 #[test]

@@ -140,8 +140,8 @@ impl<'a> Taker<'a> {
     fn watch_promises(&mut self, waker: &Waker) {
         // The models show that waiters who are polled need no such help.
         if std::mem::replace(&mut self.watches, true)
-            && self.engine.review(self.request.want)
             && !cfg!(spinpark_loom)
+            && self.engine.review(self.request.want)
         {
             waker.wake_by_ref();
         }
@@ -214,7 +214,9 @@ impl Condition for Taker<'_> {
     #[inline]
     fn may_spin(&self) -> bool {
         let engine = self.engine;
-        let barred = self.standing == Standing::Newcomer
+        // This steers speed only, so a model is spared the loads.
+        let barred = !cfg!(spinpark_loom)
+            && self.standing == Standing::Newcomer
             && engine.bars(engine.state.load(Relaxed), self.request.want);
         engine.order == Order::Overtaking && !barred && self.held_elsewhere()
     }

@@ -123,14 +123,13 @@ impl<'a> Desk<'a> {
     /// Takes the permits, or makes sure in the same step that a release will look for the waiter.
     pub(super) fn admit(&mut self, request: Request, standing: Standing) -> Admission {
         let (engine, want) = (self.engine, request.want);
-        // Only the queue's lock changes the bar and `WAITERS`, so this holds until we unlock.
-        let is_barred =
-            || standing == Standing::Newcomer && engine.bars(engine.state.load(Relaxed), want);
-        if is_barred() && self.promises.permits() != 0 {
+        let is_new = standing == Standing::Newcomer;
+        if is_new && self.promises.permits() != 0 && engine.bar.load(Relaxed) != 0 {
             self.settle();
         }
-        let barred = is_barred();
-        let taken = |state: usize| less(state, want).filter(|_| !barred);
+        // Only the queue's lock changes the bar and `WAITERS`, so its answer holds until we unlock.
+        let taken =
+            |state: usize| less(state, want).filter(|_| !(is_new && engine.bars(state, want)));
         let step =
             |state: usize| (state & CLOSED == 0).then(|| taken(state).unwrap_or(state | WAITERS));
         // AcqRel: it may take permits, and may follow the return of a promise.
@@ -139,7 +138,7 @@ impl<'a> Desk<'a> {
             Ok(state) if taken(state).is_some() => Admission::Taken,
             Ok(_) => return self.enqueue(request, standing),
         };
-        if standing != Standing::Newcomer {
+        if !is_new {
             self.settle();
         }
         admission
