@@ -141,8 +141,9 @@ impl Pace {
 /// condition, use `SpinWait`.
 ///
 /// ```
+/// # use spinpark_core as spinpark;
 /// // About a microsecond, on any core.
-/// spinpark_core::yield_normalized(27);
+/// spinpark::yield_normalized(27);
 /// ```
 #[inline]
 pub fn yield_normalized(yields: u32) {

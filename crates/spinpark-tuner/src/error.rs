@@ -10,7 +10,8 @@ use crate::config::ConfigError;
 /// Why a [`Tuner`](crate::Tuner) did not start. It displays as one line that names the cause.
 ///
 /// ```standalone_crate
-/// use spinpark_tuner::{Tuner, TunerError};
+/// # use spinpark_tuner as spinpark;
+/// use spinpark::{Tuner, TunerError};
 ///
 /// let error = Tuner::builder().config_file("no/such/file.toml").start().unwrap_err();
 /// assert!(matches!(error, TunerError::Config(_)));

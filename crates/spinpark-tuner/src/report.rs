@@ -11,7 +11,8 @@ use crate::host::Signals;
 /// One site, as the metrics show it. Use it to show contention in your own way.
 ///
 /// ```standalone_crate
-/// let tuner = spinpark_tuner::Tuner::builder().start()?;
+/// # use spinpark_tuner as spinpark;
+/// let tuner = spinpark::Tuner::builder().start()?;
 /// for site in tuner.sites() {
 ///     println!("{} waited {} times; budget {:?}", site.label, site.waits(), site.budget);
 /// }

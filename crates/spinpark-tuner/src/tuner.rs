@@ -27,7 +27,8 @@ use crate::{SiteReport, TunerError, host, report};
 ///
 /// ```standalone_crate
 /// # #[cfg(feature = "prometheus")] {
-/// let tuner = spinpark_tuner::Tuner::builder()
+/// # use spinpark_tuner as spinpark;
+/// let tuner = spinpark::Tuner::builder()
 ///     .listen("127.0.0.1:0".parse()?)
 ///     .start()?;
 /// println!("scrape http://{}/metrics", tuner.local_addr().unwrap());

@@ -6,7 +6,8 @@ use std::{fmt, io};
 /// Why a config file was refused. It displays as one line: the file, the line and the cause.
 ///
 /// ```
-/// let error = spinpark_tuner::config::Config::parse("\nmood = 'off'").unwrap_err();
+/// # use spinpark_tuner::config::Config;
+/// let error = Config::parse("\nmood = 'off'").unwrap_err();
 /// assert_eq!(error.to_string(), r#"line 2: unknown key "mood"; the nearest valid key is `mode`"#);
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
