@@ -98,6 +98,19 @@ fn both_sleepers_are_served_although_the_holder_overtakes() {
 }
 
 #[test]
+fn new_permits_reach_a_waiter() {
+    for new in SEMAPHORES {
+        check(move || {
+            let semaphore = Arc::new(new(0));
+            let waiter = spawn(&semaphore, keep_one);
+            semaphore.add_permits(1);
+            waiter.join().unwrap();
+            assert_eq!(semaphore.available_permits(), 0);
+        });
+    }
+}
+
+#[test]
 fn a_drop_that_races_the_release_strands_nobody() {
     for new in SEMAPHORES {
         check(move || {

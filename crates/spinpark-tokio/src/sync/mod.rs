@@ -26,7 +26,8 @@
 //!
 //! Choose `new_fifo` where the order is part of the program's logic: requests that must reach a
 //! connection in the order in which they were made, or a semaphore whose first waiter must proceed
-//! before any permit comes back.
+//! before any permit comes back. Under contention such a lock is slower than tokio's, because it
+//! hands over in the same way and also times each wait.
 //!
 //! In either order:
 //!
