@@ -77,15 +77,16 @@ fn a_lone_worker_sees_to_its_timers_each_time_that_a_task_gives_way() {
 #[test]
 fn a_loop_that_is_always_ready_lets_a_timer_fire() {
     guarded(|| {
-        let runtime = runtime(0);
-        let (sender, receiver) = channel(None);
-        runtime.spawn(async move {
-            while sender.send(()).is_ok() && receiver.recv_async().await.is_ok() {}
-        });
-        let (sender, receiver) = channel(None);
-        runtime.spawn(async move {
-            while sender.send_async(()).await.is_ok() && receiver.try_recv().is_ok() {}
-        });
-        runtime.block_on(async { tokio::time::sleep(Duration::from_millis(5)).await });
+        for runtime in [0, 1, 2].map(runtime) {
+            let (sender, receiver) = channel(None);
+            runtime.spawn(async move {
+                while sender.send(()).is_ok() && receiver.recv_async().await.is_ok() {}
+            });
+            let (sender, receiver) = channel(None);
+            runtime.spawn(async move {
+                while sender.send_async(()).await.is_ok() && receiver.try_recv().is_ok() {}
+            });
+            runtime.block_on(async { tokio::time::sleep(Duration::from_millis(5)).await });
+        }
     });
 }
