@@ -201,6 +201,45 @@ fn shutdown_waits_for_a_started_job_and_cancels_later_ones() {
 }
 
 #[test]
+fn detached_jobs_that_would_have_a_thread_in_tokio_all_run_at_shutdown() {
+    guarded(|| {
+        const JOBS: usize = 20;
+        let runtime = one_thread(|builder| builder);
+        let (all_there, ran) = (Arc::new(Barrier::new(JOBS)), Arc::new(AtomicUsize::new(0)));
+        let context = runtime.enter();
+        let handles: [_; JOBS] = std::array::from_fn(|_| {
+            let (all_there, ran) = (all_there.clone(), ran.clone());
+            spawn_blocking(move || (all_there.wait(), ran.fetch_add(1, Relaxed)))
+        });
+        drop((handles, context));
+        drop(runtime);
+        assert_eq!(ran.load(Relaxed), JOBS);
+    });
+}
+
+#[test]
+fn at_the_cap_a_long_job_is_followed_by_tokios_own_that_came_next() {
+    guarded(|| {
+        let runtime = one_thread(|builder| builder.max_blocking_threads(1));
+        runtime.block_on(async {
+            let ((release, released), (send, receive)) = (mpsc::channel(), mpsc::channel());
+            let (started, has_started) = mpsc::channel();
+            let first = spawn_blocking(move || {
+                started.send(()).unwrap();
+                released.recv().unwrap();
+                thread::sleep(Duration::from_millis(10));
+            });
+            has_started.recv().unwrap();
+            tokio::task::spawn_blocking(move || send.send(7));
+            let last = spawn_blocking(move || receive.recv());
+            release.send(()).unwrap();
+            first.await.unwrap();
+            assert_eq!(last.await.unwrap(), Ok(7));
+        });
+    });
+}
+
+#[test]
 fn paused_time_stands_still_during_a_job_and_moves_on_after_it() {
     guarded(|| {
         one_thread(|builder| builder.start_paused(true)).block_on(async {

@@ -233,6 +233,18 @@ impl Wait {
         self.os_yield_now()
     }
 
+    /// Calls [`Wait::os_yield`] now and then, if this wait may spin and it is a `good_time`. The clock
+    /// reads `now`.
+    ///
+    /// Two threads that hand work to each other by spinning never sleep, and Linux may have a third
+    /// that wakes on one of their CPUs wait out a whole time slice.
+    #[inline]
+    pub fn give_way(&mut self, now: u64, good_time: impl FnOnce() -> bool) {
+        if self.nanos_left() > 0 && os_yield::courtesy_is_due(now) && good_time() {
+            self.os_yield();
+        }
+    }
+
     /// As [`Wait::os_yield`], in any mode, when the clock has just been read.
     pub(super) fn os_yield_now(&mut self) -> bool {
         os_yield::if_it_pays(self.origin + self.elapsed)

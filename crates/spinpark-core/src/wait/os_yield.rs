@@ -34,11 +34,25 @@ const PARDON_NANOS: u64 = MAX_CREDIT_NANOS / 4;
 const FIRST_BAN_FACTOR: u64 = 32;
 const LONGEST_BAN_NANOS: u64 = 10_000_000_000;
 
+/// How often a thread that never sleeps lets others have its CPU: a fraction of a wake-up's latency.
+const COURTESY_NANOS: u64 = 10_000;
+
 static BANNED_UNTIL: AtomicU64 = AtomicU64::new(0);
 static BAN_LENGTH: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
     static CREDIT: Cell<u64> = const { Cell::new(0) };
+    static NEXT_COURTESY: Cell<u64> = const { Cell::new(0) };
+}
+
+/// Whether it is time for this thread to give way again. Saying so starts the next period.
+#[inline]
+pub(super) fn courtesy_is_due(now: u64) -> bool {
+    let is_due = now >= NEXT_COURTESY.get() && !cfg!(spinpark_loom);
+    if is_due {
+        NEXT_COURTESY.set(now + COURTESY_NANOS);
+    }
+    is_due
 }
 
 /// Yields and attempts by turns, once spinning is over, for as long as that is cheaper than a park.

@@ -15,6 +15,8 @@ use tokio::task::coop;
 use super::JoinError;
 use super::allowance::{self, Round};
 use super::job::Promise;
+use super::pool::Load;
+use super::registry;
 
 /// Awaits the result of [`spawn_blocking`](super::spawn_blocking). Dropping it lets the job run on.
 ///
@@ -83,11 +85,13 @@ impl<T> JoinHandle<T> {
         {
             return Poll::Ready(());
         }
-        if wait.budget_left().is_zero() {
+        let load = (!wait.budget_left().is_zero()).then(registry::load);
+        if load.is_none_or(|load| load == Load::Heavy) {
             wait.park();
             promise.stop_watching();
         } else {
             wait.catch_up_spinning();
+            wait.give_way(sys::now(), || load == Some(Load::Calm));
             self.yielded = Some(allowance::yield_task(context));
         }
         Poll::Pending
@@ -121,6 +125,9 @@ impl<T> Drop for JoinHandle<T> {
     #[inline]
     fn drop(&mut self) {
         self.end_wait().into_iter().for_each(Wait::time_out);
+        if !self.is_finished() {
+            registry::cover_each();
+        }
     }
 }
 

@@ -1,11 +1,13 @@
 //! Running blocking code from a task, without a sleep on either side when the job is short.
 
 mod allowance;
+mod backlog;
 mod error;
 mod handle;
 mod job;
 mod pool;
 mod registry;
+mod runner;
 
 use std::panic::Location;
 
@@ -17,7 +19,8 @@ pub use handle::JoinHandle;
 ///
 /// The threads are the runtime's own blocking threads, so its settings apply, the job runs in its
 /// context, shutdown waits for a job that has started, and paused time stands still meanwhile. A
-/// panic in the job comes back as a [`JoinError`].
+/// panic in the job comes back as a [`JoinError`]. At the cap on threads, these jobs and tokio's own
+/// take turns of some milliseconds, and are not in one order.
 ///
 /// The calling line is two sites. At `pool_idle` the thread spins for a next job before it goes back
 /// to tokio. At `pool_join` the task spins for the result, and lets its worker serve other tasks,

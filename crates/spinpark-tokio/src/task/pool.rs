@@ -1,4 +1,4 @@
-//! A runtime's queue of jobs, and the runners that serve it.
+//! A runtime's queue of jobs, and the count of the runners that serve it.
 //!
 //! A runner is a tokio blocking task. That is how the pool has tokio's contract: its context, its
 //! cap on threads, their retirement, shutdown, and paused time. A runner lives only while it runs
@@ -6,30 +6,29 @@
 //!
 //! **No stranded job.** Any job may block for ever, so a queued job never counts on a runner that is
 //! inside one. While the queue is not empty, a runner is `spinning` or `starting`. Whoever would
-//! leave it otherwise, by adding a job or by taking one, starts another. So runners start one after
-//! the other for as long as jobs remain, and a burst that one can handle wakes no herd.
+//! leave it otherwise, by adding a job or by taking one, starts another. So a burst that one runner
+//! can finish before the next is awake wakes no herd. Longer jobs get several at once.
+//!
+//! **No job dropped unseen.** Once the runtime shuts down no runner can be started, and jobs without
+//! one are cancelled. A job whose handle is gone has nobody to tell, so it gets a runner of its own
+//! at once, as it would in tokio.
 
-use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, Location, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::time::Duration;
 
-use spinpark_core::queue::Key;
 use spinpark_core::sys::atomic::AtomicBool;
 use spinpark_core::sys::atomic::Ordering::Relaxed;
-use spinpark_core::{Caller, Kind, ShortLock, Wait, control, sys};
+use spinpark_core::{ShortLock, Wait, control, sys};
 
-use super::job::{self, Host, Job};
+use super::backlog::Backlog;
+use super::job::Job;
+use super::runner;
 
-/// How often a busy runner checks that it may keep its thread; see [`Runner::renew_lease`].
-const LEASE_NANOS: u64 = 5_000_000;
+/// How often a busy runner checks that it may keep its thread; see [`Pool::renew_lease`].
+pub(super) const LEASE_NANOS: u64 = 5_000_000;
 
-/// How long a spinning runner gives a task that has only yielded to find its result by itself. Waking
-/// it from here would also wake another of the runtime's workers.
-const GRACE: Duration = Duration::from_micros(4);
-
-/// The most room for jobs that an idle pool keeps.
-const IDLE_CAPACITY: usize = 1024;
+/// How long after a job has needed another runner the pool counts as being in a burst.
+const BURST_NANOS: u64 = 500_000;
 
 /// What a hand-off touches comes first, in one cache line.
 #[repr(C, align(128))]
@@ -42,31 +41,73 @@ pub struct Pool {
 
 #[repr(C)]
 struct State {
-    /// The front of the queue.
-    front: Option<Job>,
     /// A runner will look at the queue before it does anything slow.
     spinning: bool,
-    /// A runner has been asked for, and has not yet looked.
-    starting: bool,
+    /// Whether `idle` is set, without touching its cache line.
+    is_idle: bool,
+    /// How many runners have been asked for, and have not yet looked.
+    starting: u32,
+    jobs: Backlog,
     /// How many runners have started, wrapping.
     started: u32,
-    rest: VecDeque<Job>,
     /// When the last runner was asked for.
     asked_at: u64,
+    /// When the last one was asked for on behalf of a job, and not as a probe.
+    burst_at: u64,
     /// The wait of the last runner that left for want of work. The next job ends it.
     idle: Option<Wait>,
+}
+
+impl State {
+    /// The runners that will look at the queue before they do anything slow.
+    fn coming(&self) -> usize {
+        self.starting as usize + usize::from(self.spinning)
+    }
+
+    fn is_unanswered(&self, now: u64) -> bool {
+        self.starting > 0 && now.saturating_sub(self.asked_at) >= LEASE_NANOS
+    }
+}
+
+/// What a runner was until it came for a job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    Starting,
+    Spinning,
+    Busy,
+}
+
+/// What a runner finds at the queue.
+pub(super) struct Turn {
+    pub job: Option<Job>,
+    /// Whether there are more behind that one.
+    pub in_burst: bool,
+    /// The caller must launch it.
+    pub start: Option<Start>,
+}
+
+/// What the queue means for those who spin beside it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Load {
+    /// One runner keeps up.
+    Calm,
+    /// Others are being woken, for work that is soon done. Making room for them costs more than it brings.
+    Burst,
+    /// There is work for more CPUs.
+    Heavy,
 }
 
 impl Pool {
     /// A pool that has `launch` find a thread for each runner.
     pub fn new(launch: fn(Start)) -> Arc<Pool> {
         let state = State {
-            front: None,
             spinning: false,
-            starting: false,
+            is_idle: false,
+            starting: 0,
+            jobs: Backlog::new(),
             started: 0,
             asked_at: 0,
-            rest: VecDeque::new(),
+            burst_at: 0,
             idle: None,
         };
         Arc::new(Pool {
@@ -79,58 +120,146 @@ impl Pool {
     /// Queues `job`. The caller must launch the runner, if one is needed.
     pub(super) fn submit(self: &Arc<Pool>, job: Job) -> Option<Start> {
         let mut state = self.state.lock();
-        if state.front.is_none() {
-            state.front = Some(job);
-            self.has_jobs.store(true, Relaxed);
-        } else {
-            state.rest.push_back(job);
-        }
-        let (idle, start) = (state.idle.take(), self.cover(&mut state));
+        state.jobs.push(job);
+        self.has_jobs.store(true, Relaxed);
+        let idle = std::mem::take(&mut state.is_idle).then(|| state.idle.take());
+        let start = self.cover(&mut state);
         drop(state);
-        if let Some(mut idle) = idle {
+        if let Some(mut idle) = idle.flatten() {
             idle.signalled_at(sys::now());
             idle.finish();
         }
         start
     }
 
-    /// Restores the invariant, by asking for a runner if that takes one.
+    /// Sees to it that each job now in the queue has a runner of its own on the way.
+    pub(super) fn cover_each(self: &Arc<Pool>) {
+        let mut most = usize::MAX;
+        loop {
+            let mut state = self.state.lock();
+            most = most.min(state.jobs.len().saturating_sub(state.coming()));
+            if most == 0 {
+                return;
+            }
+            most -= 1;
+            let start = self.ask(&mut state, true);
+            drop(state);
+            launch_quietly(Some(start));
+        }
+    }
+
+    /// Restores the invariant, by asking for a runner if that takes one or the jobs are worth one.
+    ///
+    /// Requests that have gone unanswered for long do not count: if the OS refused tokio a thread,
+    /// tokio tries again only at the next request.
     fn cover(self: &Arc<Pool>, state: &mut State) -> Option<Start> {
-        if state.front.is_some() && !state.spinning {
-            self.ask_for_runner(state)
-        } else {
-            None
-        }
+        let wanted = match state.jobs.len() {
+            // A model's executions must not depend on the measured cost of a park.
+            jobs if jobs <= 1 || cfg!(spinpark_loom) => jobs.min(1),
+            jobs => state.jobs.pace.runners_for(jobs, control::park_cost()),
+        };
+        let is_short = wanted > usize::from(state.spinning)
+            && (wanted > state.coming() || state.is_unanswered(sys::now()));
+        is_short.then(|| self.ask(state, true))
     }
 
-    /// One request at a time is enough, unless it has gone unanswered for long: if the OS refused tokio
-    /// a thread, tokio tries again only at the next request.
-    fn ask_for_runner(self: &Arc<Pool>, state: &mut State) -> Option<Start> {
-        let now = sys::now();
-        if state.starting && now.saturating_sub(state.asked_at) < LEASE_NANOS {
-            return None;
+    fn ask(self: &Arc<Pool>, state: &mut State, for_job: bool) -> Start {
+        state.starting += 1;
+        state.asked_at = sys::now();
+        if for_job {
+            state.burst_at = state.asked_at;
         }
-        (state.starting, state.asked_at) = (true, now);
-        Some(Start {
+        Start {
             pool: Some(self.clone()),
-            asked_at: now,
-        })
+            asked_at: state.asked_at,
+        }
     }
 
-    fn take(&self, state: &mut State) -> Option<Job> {
-        let job = state.front.take()?;
-        // Looking first leaves the deque's cache line unwritten.
-        if state.rest.is_empty() {
-            self.has_jobs.store(false, Relaxed);
+    #[inline]
+    pub(super) fn has_jobs(&self) -> bool {
+        self.has_jobs.load(Relaxed)
+    }
+
+    pub(super) fn load(&self) -> Load {
+        let state = self.state.lock();
+        let jobs = &state.jobs;
+        if jobs.pace.needs_cpus(jobs.len(), control::park_cost()) {
+            Load::Heavy
+        } else if sys::now().saturating_sub(state.burst_at) < BURST_NANOS {
+            Load::Burst
         } else {
-            state.front = state.rest.pop_front();
+            Load::Calm
         }
-        Some(job)
+    }
+
+    /// Makes the caller the runner that spins, unless there is one.
+    pub(super) fn begin_spinning(&self) -> bool {
+        !std::mem::replace(&mut self.state.lock().spinning, true)
+    }
+
+    /// The runner that spins has something slow to do.
+    pub(super) fn stop_spinning(self: &Arc<Pool>) -> Option<Start> {
+        let mut state = self.state.lock();
+        state.spinning = false;
+        self.cover(&mut state)
+    }
+
+    /// Ends a runner's `role`, and gives it a job if there is one. If not, the pool may keep its `wait`.
+    /// `took` is how long its last job ran, if that was timed.
+    #[inline]
+    pub(super) fn next_turn(
+        self: &Arc<Pool>,
+        role: Role,
+        wait: &mut Option<Wait>,
+        took: Option<u64>,
+    ) -> Turn {
+        let mut state = self.state.lock();
+        match role {
+            Role::Starting => {
+                state.starting -= 1;
+                state.started = state.started.wrapping_add(1);
+            }
+            Role::Spinning => state.spinning = false,
+            Role::Busy => {}
+        }
+        if let Some(took) = took {
+            state.jobs.pace.learn(took);
+        }
+        let job = state.jobs.pop();
+        let in_burst = state.jobs.len() > 0;
+        self.has_jobs.store(in_burst, Relaxed);
+        if let Some(mut wait) = wait.take_if(|_| job.is_none() && !state.spinning) {
+            wait.park();
+            (state.idle, state.is_idle) = (Some(wait), true);
+            state.jobs.shrink();
+        }
+        let start = self.cover(&mut state);
+        Turn {
+            job,
+            in_burst,
+            start,
+        }
+    }
+
+    /// Asks tokio for another runner, as a probe, and returns whether it answers: whether any has
+    /// `started` since the last time. If not, the runtime is shutting down or its threads are at their
+    /// cap, and then its other blocking tasks must get their turn on this one. Just leaving each time
+    /// would be simpler, but the new thread tends to land on the CPU of the task that it is to serve.
+    pub(super) fn renew_lease(self: &Arc<Pool>, started: &mut Option<u32>) -> bool {
+        let mut state = self.state.lock();
+        if started.replace(state.started) == Some(state.started) || state.is_unanswered(sys::now())
+        {
+            return false;
+        }
+        let probe = (state.starting == 0).then(|| self.ask(&mut state, false));
+        drop(state);
+        launch_quietly(probe);
+        true
     }
 }
 
 /// A runner that has been asked for. If it is dropped instead of run, because the runtime is shutting
-/// down or the OS refuses a thread, it cancels the jobs that were counting on it.
+/// down or the OS refuses a thread, it cancels the jobs for which no other is coming.
 #[must_use]
 pub struct Start {
     pool: Option<Arc<Pool>>,
@@ -149,14 +278,7 @@ impl Start {
     pub fn run(mut self) {
         if let Some(pool) = self.pool.take() {
             control::note_wake_up(self.asked_at);
-            Runner {
-                pool,
-                site: Location::caller(),
-                wait: None,
-                owed: None,
-                spinning: false,
-            }
-            .run();
+            runner::run(pool);
         }
     }
 }
@@ -165,142 +287,18 @@ impl Drop for Start {
     fn drop(&mut self) {
         let Some(pool) = self.pool.take() else { return };
         let mut state = pool.state.lock();
-        state.starting = false;
-        pool.has_jobs.store(false, Relaxed);
-        let cancelled = (state.front.take(), std::mem::take(&mut state.rest));
+        state.starting -= 1;
+        let coming = state.coming();
+        let cancelled = state.jobs.cut_to(coming);
+        pool.has_jobs.store(state.jobs.len() > 0, Relaxed);
         drop(state);
         drop(cancelled);
     }
 }
 
-struct Runner {
-    pool: Arc<Pool>,
-    /// Where the last job came from. The wait for the next one counts there.
-    site: &'static Location<'static>,
-    /// That wait, once it has begun.
-    wait: Option<Wait>,
-    /// The line of the last job, if it is still to be woken. That is done before anything slow.
-    owed: Option<Key>,
-    /// Whether the pool's `spinning` means this runner.
-    spinning: bool,
-}
-
-impl Runner {
-    fn run(mut self) {
-        let (mut lease_end, mut started) = (sys::now() + LEASE_NANOS, None);
-        let mut next = self.take_job(true);
-        while let Some(job) = next {
-            self.site = job.location;
-            job.run(&mut self);
-            if sys::now() > lease_end {
-                if !self.renew_lease(&mut started) {
-                    return self.held_up();
-                }
-                lease_end = sys::now() + LEASE_NANOS;
-            }
-            self.nearly_done();
-            if let Some(wait) = self.wait.as_mut().filter(|_| self.spinning) {
-                while !self.pool.has_jobs.load(Relaxed) && wait.pause(1) {
-                    self.owed
-                        .take_if(|_| wait.elapsed() > GRACE)
-                        .into_iter()
-                        .for_each(job::wake);
-                }
-            }
-            next = self.take_job(false);
-        }
-    }
-
-    /// Asks tokio for another runner, as a probe, and returns whether any has started since the last
-    /// time. If none has, the runtime is shutting down or its threads are at their cap, and then its
-    /// other blocking tasks must get their turn on this one. Just leaving each time would be simpler,
-    /// but the new thread tends to land on the CPU of the task that it is to serve.
-    fn renew_lease(&self, started: &mut Option<u32>) -> bool {
-        let mut state = self.pool.state.lock();
-        if started.replace(state.started) == Some(state.started) {
-            return false;
-        }
-        let probe = self.pool.ask_for_runner(&mut state);
-        drop(state);
-        launch_quietly(probe);
-        true
-    }
-
-    /// Stops being the runner that is starting or spinning, and takes a job if there is one.
-    fn take_job(&mut self, starting: bool) -> Option<Job> {
-        let mut state = self.pool.state.lock();
-        if starting {
-            state.starting = false;
-            state.started = state.started.wrapping_add(1);
-        }
-        state.spinning &= !std::mem::take(&mut self.spinning);
-        let job = self.pool.take(&mut state);
-        if job.is_none()
-            && !state.spinning
-            && let Some(mut wait) = self.wait.take()
-        {
-            wait.park();
-            state.idle = Some(wait);
-            state.rest.shrink_to(IDLE_CAPACITY);
-        }
-        let start = self.pool.cover(&mut state);
-        drop(state);
-        // A new job at the last one's address shows that its task has been back.
-        self.owed
-            .take()
-            .filter(|&key| job.as_ref().is_none_or(|job| job.key() != key))
-            .into_iter()
-            .for_each(job::wake);
-        launch_quietly(start);
-        if let Some(wait) = self
-            .wait
-            .take()
-            .filter(|wait| job.is_some() && !wait.elapsed().is_zero())
-        {
-            wait.finish();
-        }
-        job
-    }
-}
-
-impl Host for Runner {
-    fn nearly_done(&mut self) {
-        if self.spinning || self.wait.is_some() {
-            return;
-        }
-        // With jobs in the queue there is no wait, and a runner has been asked for already.
-        if self.pool.has_jobs.load(Relaxed) {
-            return;
-        }
-        let wait = self.wait.insert(Wait::begin(Caller {
-            kind: Kind::PoolIdle,
-            location: self.site,
-        }));
-        if !wait.budget_left().is_zero() {
-            self.spinning = !std::mem::replace(&mut self.pool.state.lock().spinning, true);
-        }
-    }
-
-    fn wake_soon(&mut self, key: Key) {
-        self.owed = Some(key);
-    }
-
-    fn held_up(&mut self) {
-        self.owed.take().into_iter().for_each(job::wake);
-        self.wait = None;
-        if std::mem::take(&mut self.spinning) {
-            let mut state = self.pool.state.lock();
-            state.spinning = false;
-            let start = self.pool.cover(&mut state);
-            drop(state);
-            launch_quietly(start);
-        }
-    }
-}
-
 /// tokio panics if the OS refuses a thread. The dropped `Start` has then told the queued jobs, and the
-/// runner must go on with its own.
-fn launch_quietly(start: Option<Start>) {
+/// caller must go on with its own.
+pub(super) fn launch_quietly(start: Option<Start>) {
     if let Some(start) = start {
         drop(catch_unwind(AssertUnwindSafe(|| start.launch())));
     }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, Once, PoisonError, Weak};
 use spinpark_core::readings::{self, Reading, Value};
 use tokio::runtime::{Handle, Id};
 
-use super::pool::{Pool, Start};
+use super::pool::{Load, Pool, Start};
 
 /// A pool lives while a runner serves it or a thread remembers it. It does not hold its runtime.
 static POOLS: Mutex<Vec<(Id, Weak<Pool>)>> = Mutex::new(Vec::new());
@@ -36,6 +36,22 @@ pub(super) fn with_pool<R>(action: impl FnOnce(&Arc<Pool>) -> R) -> R {
     // A thread that is exiting remembers nothing.
     let _ = LAST_USED.try_with(|last| last.set(Some(entry)));
     result
+}
+
+/// The load on the pool that this thread used last, which is most likely that of the job it awaits.
+pub(super) fn load() -> Load {
+    let last = LAST_USED.try_with(Cell::take).ok().flatten();
+    let load = last.as_ref().map_or(Load::Calm, |(_, pool)| pool.load());
+    let _ = LAST_USED.try_with(|slot| slot.set(last));
+    load
+}
+
+/// Gives each job that is queued in the current runtime, if there is one, a runner of its own.
+#[cold]
+pub(super) fn cover_each() {
+    if Handle::try_current().is_ok() {
+        with_pool(Pool::cover_each);
+    }
 }
 
 #[cold]

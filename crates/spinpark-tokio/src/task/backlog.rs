@@ -1,0 +1,126 @@
+//! The jobs that wait for a runner, and how many runners they are worth.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use super::job::Job;
+
+/// The most runners that are woken at once for speed alone.
+const MAX_HERD: u32 = 8;
+
+/// The most room for jobs that an idle pool keeps.
+const IDLE_CAPACITY: usize = 1024;
+
+/// A queue whose first job lies inline, so that a lone one touches no other cache line.
+#[repr(C)]
+pub(super) struct Backlog {
+    front: Option<Job>,
+    rest: VecDeque<Job>,
+    pub(super) pace: JobTime,
+}
+
+impl Backlog {
+    pub(super) fn new() -> Backlog {
+        Backlog {
+            front: None,
+            rest: VecDeque::new(),
+            pace: JobTime::UNKNOWN,
+        }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.front.as_ref().map_or(0, |_| 1 + self.rest.len())
+    }
+
+    pub(super) fn push(&mut self, job: Job) {
+        match self.front {
+            None => self.front = Some(job),
+            Some(_) => self.rest.push_back(job),
+        }
+    }
+
+    pub(super) fn pop(&mut self) -> Option<Job> {
+        let job = self.front.take()?;
+        // Looking first leaves the deque unwritten.
+        if !self.rest.is_empty() {
+            self.front = self.rest.pop_front();
+        }
+        Some(job)
+    }
+
+    /// Removes all but the first `keep` jobs.
+    pub(super) fn cut_to(&mut self, keep: usize) -> impl Sized + use<> {
+        let rest = keep.saturating_sub(1).min(self.rest.len());
+        (self.front.take_if(|_| keep == 0), self.rest.split_off(rest))
+    }
+
+    pub(super) fn shrink(&mut self) {
+        self.rest.shrink_to(IDLE_CAPACITY);
+    }
+}
+
+/// About how long the jobs of a burst take, in nanoseconds. It steers speed only.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct JobTime(u16);
+
+impl JobTime {
+    /// Longer than any park, so that each job gets a thread at once, as in tokio.
+    const UNKNOWN: JobTime = JobTime(u16::MAX);
+
+    pub(super) fn learn(&mut self, nanos: u64) {
+        let nanos = u16::try_from(nanos).unwrap_or(u16::MAX);
+        self.0 = self.0 / 2 + nanos / 2;
+    }
+
+    /// How many runners to wake for `jobs`: one for each park's worth of work.
+    pub(super) fn runners_for(self, jobs: usize, park_cost: Duration) -> usize {
+        let jobs = jobs.min(MAX_HERD as usize);
+        self.in_parks(jobs, park_cost).max(1).min(jobs)
+    }
+
+    /// Whether `jobs` are so much work that a runner has better use for a CPU than a spinning task.
+    pub(super) fn needs_cpus(self, jobs: usize, park_cost: Duration) -> bool {
+        jobs > 1 && self.in_parks(jobs, park_cost) > 2
+    }
+
+    fn in_parks(self, jobs: usize, park_cost: Duration) -> usize {
+        let work = jobs.saturating_mul(self.0.into());
+        work.div_ceil((park_cost.as_nanos() as usize).max(1))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PARK: Duration = Duration::from_micros(16);
+
+    fn after(nanos: u64) -> JobTime {
+        let mut time = JobTime::UNKNOWN;
+        (0..12).for_each(|_| time.learn(nanos));
+        time
+    }
+
+    #[test]
+    fn long_or_unknown_jobs_get_a_runner_each_and_short_ones_share() {
+        for long in [JobTime::UNKNOWN, after(20_000), after(u64::MAX)] {
+            assert_eq!(
+                [0, 1, 5, 900].map(|n| long.runners_for(n, PARK)),
+                [0, 1, 5, 8]
+            );
+        }
+        assert_eq!(
+            [0, 1, 900].map(|n| after(100).runners_for(n, PARK)),
+            [0, 1, 1]
+        );
+        assert_eq!(after(0).runners_for(2, PARK), 1);
+        assert_eq!(after(5_000).runners_for(900, PARK), 3);
+    }
+
+    #[test]
+    fn a_task_stands_aside_only_for_more_work_than_two_parks() {
+        assert!(after(5_000).needs_cpus(10, PARK));
+        assert!(!after(100).needs_cpus(10, PARK));
+        assert!(!JobTime::UNKNOWN.needs_cpus(1, PARK));
+    }
+}
