@@ -50,6 +50,8 @@ fn files_as_people_save_them_read_as_the_clean_one() {
     let mut texts = vec![format!("\u{feff}{CLEAN}"), CLEAN.trim_end().to_owned()];
     let edits = [
         ("\n", "\r\n"),
+        ("\n", "\r"),
+        (" ", "\u{a0}"),
         ("\n", " \t\n\n  "),
         ("\"", "'"),
         ("latency", " Latency"),
@@ -85,7 +87,6 @@ fn a_fault_is_named_with_its_line() {
         ("30us", "30", 4, "has no unit"),
         ("\"30us\"", "30us", 4, "max_spin = 30us"),
         ("\"30us\"", "\u{201c}30us\u{201d}", 4, "curly quotes"),
-        ("max_spin = ", "max_spin =\u{a0}", 4, "no-break space"),
         ("30us", "10.001ms", 4, "above the limit of 10ms"),
         ("30us", "99999999999999999999999s", 4, "above the limit"),
         ("30us", "-30us", 4, "is negative"),
@@ -134,7 +135,9 @@ fn the_last_rule_that_matches_site_and_kind_wins() {
 
 #[test]
 fn any_label_survives_the_trip_through_a_file() {
-    let alphabet: Vec<char> = "ab/:*?[]!-\\\"'\n\r\t\0\u{1b}\u{7f}#é ".chars().collect();
+    let alphabet: Vec<char> = "ab/:*?[]!-\\\"'\n\r\t\0\u{1b}\u{7f}#é \u{a0}"
+        .chars()
+        .collect();
     let mut rng = fastrand::Rng::with_seed(7);
     for _ in 0..500 {
         let middle: String = (0..8).map(|_| rng.choice(&alphabet).unwrap()).collect();

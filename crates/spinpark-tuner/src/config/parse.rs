@@ -39,6 +39,11 @@ impl Fault {
 }
 
 pub(super) fn config(text: &str) -> Result<Config, ConfigError> {
+    // Text pasted from a web page or a chat has spaces that look right, and that TOML refuses.
+    let text = &text
+        .replace(is_odd_space, " ")
+        .replace("\r\n", "\n")
+        .replace('\r', "\n");
     DeTable::parse(text)
         .map_err(|error| syntax(text, &error))
         .and_then(|table| top(table.get_ref()))
@@ -48,16 +53,17 @@ pub(super) fn config(text: &str) -> Result<Config, ConfigError> {
         })
 }
 
+/// A no-break space or the like. It reads as a plain one, unless it is written as an escape.
+pub(super) fn is_odd_space(c: char) -> bool {
+    c.is_whitespace() && !c.is_ascii()
+}
+
 fn syntax(text: &str, error: &toml::de::Error) -> Fault {
     let offset = text.floor_char_boundary(error.span().map_or(0, |span| span.start));
     let start = text[..offset].rfind('\n').map_or(0, |newline| newline + 1);
     let line = text[start..].lines().next().unwrap_or_default();
-    // Text pasted from a web page or a chat looks right and is not.
-    let odd_space = |c: char| c.is_whitespace() && !c.is_ascii();
     let hint = if line.contains(['\u{2018}', '\u{2019}', '\u{201c}', '\u{201d}']) {
         "; retype the curly quotes as straight ones"
-    } else if line.contains(odd_space) {
-        "; retype the no-break space as a plain one"
     } else {
         ""
     };

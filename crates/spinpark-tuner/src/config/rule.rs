@@ -4,9 +4,10 @@ use std::fmt;
 use std::time::Duration;
 
 use spinpark_core::{Kind, Mode};
-use toml_writer::{TomlStringBuilder, TomlWrite};
+use toml_writer::{ToTomlValue, TomlStringBuilder};
 
 use super::error::{ConfigError, quote};
+use super::parse::is_odd_space;
 use super::units;
 
 /// One `[[site]]` table. `Display` gives it in canonical form.
@@ -64,7 +65,13 @@ impl Rule {
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("[[site]]\nmatch = ")?;
-        f.value(TomlStringBuilder::new(self.pattern.as_str()).as_basic())?;
+        let glob = TomlStringBuilder::new(self.pattern.as_str()).as_basic();
+        for c in glob.to_toml_value().chars() {
+            match is_odd_space(c) {
+                true => write!(f, "\\u{:04X}", u32::from(c))?,
+                false => write!(f, "{c}")?,
+            }
+        }
         let kinds: Vec<&str> = self.kinds.iter().map(|kind| kind.name()).collect();
         match kinds[..] {
             [] => writeln!(f)?,
