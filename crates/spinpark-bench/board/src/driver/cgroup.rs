@@ -22,14 +22,16 @@ pub(super) struct Cgroup {
 }
 
 impl Cgroup {
-    pub fn new(cpus: f64) -> anyhow::Result<Self> {
+    /// Moves `process` to a group of its own.
+    pub fn new(process: Pid, cpus: f64) -> anyhow::Result<Self> {
         let (own, version) = own_group(&std::fs::read_to_string("/proc/self/cgroup")?)
             .context("this process is in no cgroup")?;
-        let folder = own.join(format!("spinpark-bench-{}", std::process::id()));
+        let folder = own.join(format!("spinpark-bench-{process}"));
         std::fs::create_dir(&folder)
             .with_context(|| format!("cannot create {}", folder.display()))?;
         let cgroup = Self { folder, version };
         cgroup.limit(cpus)?;
+        cgroup.write("cgroup.procs", process)?;
         Ok(cgroup)
     }
 
@@ -41,10 +43,6 @@ impl Cgroup {
                 .and_then(|()| self.write("cpu.cfs_quota_us", quota)),
             Version::V2 => self.write("cpu.max", format!("{quota} {PERIOD_US}")),
         }
-    }
-
-    pub fn admit(&self, process: Pid) -> anyhow::Result<()> {
-        self.write("cgroup.procs", process)
     }
 
     pub fn throttled(&self) -> anyhow::Result<Duration> {

@@ -1,5 +1,6 @@
 //! Stages a [`Host`]: busy neighbours, one CPU, or a quota. Only the entrants' processes are confined.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::JoinHandle;
@@ -19,7 +20,8 @@ const THIS_THREAD: Pid = Pid::from_raw(0);
 pub(super) struct Stage {
     host: Host,
     cpus: Vec<usize>,
-    cgroup: Option<Cgroup>,
+    /// One for each process, so that none pays for, or reacts to, what another has used.
+    cgroups: HashMap<Pid, Cgroup>,
     _crowd: Option<Crowd>,
 }
 
@@ -29,46 +31,41 @@ impl Stage {
         let cpus: Vec<usize> = (0..CpuSet::count())
             .filter(|&cpu| allowed.is_set(cpu) == Ok(true))
             .collect();
-        let quota = match host {
-            Host::Quota => Some(0.5),
-            Host::QuotaLowered => Some(2.0),
-            _ => None,
-        };
-        let cgroup = quota
-            .map(Cgroup::new)
-            .transpose()
-            .context("a quota needs a writable cgroup with the cpu controller")?;
         Ok(Self {
             host,
-            cgroup,
+            cgroups: HashMap::new(),
             _crowd: (host == Host::Crowded).then(|| Crowd::new(&cpus)),
             cpus,
         })
     }
 
     /// Confines a process that has not begun.
-    pub fn admit(&self, process: Pid) -> anyhow::Result<()> {
-        match &self.cgroup {
-            Some(cgroup) => cgroup.admit(process),
-            None if self.host == Host::OneCpu => self.pin_threads(process),
-            None => Ok(()),
-        }
+    pub fn admit(&mut self, process: Pid) -> anyhow::Result<()> {
+        let quota = match self.host {
+            Host::Quota => 0.5,
+            Host::QuotaLowered => 2.0,
+            Host::OneCpu => return self.pin_threads(process),
+            _ => return Ok(()),
+        };
+        let cgroup = Cgroup::new(process, quota)
+            .context("a quota needs a writable cgroup with the cpu controller")?;
+        self.cgroups.insert(process, cgroup);
+        Ok(())
     }
 
     /// Makes the change that comes while the processes are running.
     pub fn tighten(&self, mut processes: impl Iterator<Item = Pid>) -> anyhow::Result<()> {
-        match (self.host, &self.cgroup) {
-            (Host::Narrowed, _) => processes.try_for_each(|process| self.pin_threads(process)),
-            (Host::QuotaLowered, Some(cgroup)) => cgroup.limit(0.5),
+        match self.host {
+            Host::Narrowed => processes.try_for_each(|process| self.pin_threads(process)),
+            Host::QuotaLowered => self.cgroups.values().try_for_each(|it| it.limit(0.5)),
             _ => Ok(()),
         }
     }
 
-    /// For how long the quota has held the processes back.
-    pub fn throttled(&self) -> anyhow::Result<Duration> {
-        self.cgroup
-            .as_ref()
-            .map_or(Ok(Duration::ZERO), Cgroup::throttled)
+    /// For how long its quota has held `process` back.
+    pub fn throttled(&self, process: Pid) -> anyhow::Result<Duration> {
+        let cgroup = self.cgroups.get(&process);
+        cgroup.map_or(Ok(Duration::ZERO), Cgroup::throttled)
     }
 
     fn pin_threads(&self, process: Pid) -> anyhow::Result<()> {
@@ -145,7 +142,7 @@ mod tests {
         };
         let all = cpus(THIS_THREAD);
 
-        let stage = Stage::new(Host::Narrowed).unwrap();
+        let mut stage = Stage::new(Host::Narrowed).unwrap();
         stage.admit(pid).unwrap();
         assert_eq!(cpus(pid), all);
         stage.tighten([pid].into_iter()).unwrap();

@@ -169,11 +169,11 @@ impl Driver<'_> {
             .context("cannot make the file tree")?;
         let files = tree.as_ref().map(|tree| tree.path());
         // Before the runners, so that it is dropped after their processes have ended.
-        let stage = Stage::new(row.host)?;
+        let mut stage = Stage::new(row.host)?;
         let mut runners: Vec<Runner> = entrants
             .iter()
-            .map(|entrant| self.start(row, entrant, &plan, &stage))
-            .collect();
+            .map(|entrant| self.start(row, entrant, &plan, &mut stage))
+            .collect::<anyhow::Result<_>>()?;
         // The row's name is in the seed, so that a filter does not change its inputs.
         let mut rng = Rng::with_seed(
             row.name
@@ -220,7 +220,13 @@ impl Driver<'_> {
         Ok(runners.into_iter().map(|runner| runner.entry).collect())
     }
 
-    fn start(&self, row: &Row, entrant: &Entrant, plan: &Plan, stage: &Stage) -> Runner {
+    fn start(
+        &self,
+        row: &Row,
+        entrant: &Entrant,
+        plan: &Plan,
+        stage: &mut Stage,
+    ) -> anyhow::Result<Runner> {
         let entry = Entry {
             name: entrant.name.clone(),
             role: entrant.role,
@@ -231,17 +237,16 @@ impl Driver<'_> {
             entry,
             processes: Vec::new(),
         };
-        let start = |_| {
+        for _ in 0..plan.processes {
             let mut process = Process::spawn(self.command(row, entrant)?)?;
             stage.admit(process.id())?;
-            process.begin(self.patience)?;
-            anyhow::Ok(process)
-        };
-        match (0..plan.processes).map(start).collect() {
-            Ok(processes) => runner.processes = processes,
-            Err(error) => runner.fail(&error),
+            if let Err(error) = process.begin(self.patience) {
+                runner.fail(&error);
+                break;
+            }
+            runner.processes.push(process);
         }
-        runner
+        Ok(runner)
     }
 
     fn command(&self, row: &Row, entrant: &Entrant) -> anyhow::Result<Command> {
@@ -289,11 +294,11 @@ impl Driver<'_> {
             let Some(child) = runner.processes.get_mut(process) else {
                 continue;
             };
-            let (start, throttled) = (Instant::now(), stage.throttled()?);
+            let (start, throttled) = (Instant::now(), stage.throttled(child.id())?);
             match child.run_round(&line, order.phases.total() + self.patience) {
                 Ok(mut sample) => {
-                    sample.throttled =
-                        (stage.throttled()? - throttled).div_duration_f64(start.elapsed());
+                    sample.throttled = (stage.throttled(child.id())? - throttled)
+                        .div_duration_f64(start.elapsed());
                     runner.entry.processes[process].push(sample);
                 }
                 Err(error) => runner.fail(&error),
