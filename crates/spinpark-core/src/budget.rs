@@ -3,16 +3,20 @@
 //! With a budget `b`, a wait of length `w` costs `w` if it ends within the budget, and otherwise
 //! `b` plus the cost of a park. The rule takes the budget with the least expected cost.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use crate::Mode;
-use crate::histogram::{BOUNDS, Histogram};
+use crate::histogram::{BOUNDS, Histogram, bucket_of};
+use crate::{Kind, Mode};
 
 /// How many times more than its CPU time a park is taken to cost in mode `latency`.
 const LATENCY_WEIGHT: u32 = 8;
 
 /// The share of a park's cost that each wait may pay, on average, for a budget with headroom.
 const HEADROOM_PRICE: f64 = 0.01;
+
+/// How long a wait that is over at once can seem, in nanoseconds, to a waiter that sleeps and polls.
+const ONE_SLEEP: RangeInclusive<u64> = 50_000..=500_000;
 
 /// What the rule needs to know besides the waits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,12 +65,26 @@ pub fn expected_cost(waits: &Histogram, budget: Duration, park_cost: Duration) -
     total / waits.count().max(1) as f64
 }
 
-/// The budget to use for `waits`.
+/// The budget to use for `waits` of this `kind`.
+///
+/// A `SpinWait` gets no signal, so without a budget its short waits would look long for ever. With
+/// one, the site's own back-off finds out cheaply whether they are.
+pub fn best_for(kind: Kind, waits: &Histogram, terms: &Terms) -> Duration {
+    let best = best(waits, terms);
+    let doubtful = &waits.counts[bucket_of(*ONE_SLEEP.start())..=bucket_of(*ONE_SLEEP.end())];
+    let doubtful = doubtful.iter().copied().fold(0, u64::saturating_add);
+    if kind == Kind::SpinWait && doubtful > waits.count() / 4 {
+        return best.max(untuned(terms));
+    }
+    best
+}
+
+/// The budget for `waits` that were timed to their signal.
 ///
 /// Where spinning pays, the cheapest budget is raised towards [`untuned`] for as long as that is
 /// nearly free. A budget that only just covers today's waits would turn one late signal into a
 /// park, and that park makes the other side's next wait long as well.
-pub fn best(waits: &Histogram, terms: &Terms) -> Duration {
+fn best(waits: &Histogram, terms: &Terms) -> Duration {
     if waits.count() == 0 {
         return untuned(terms);
     }
@@ -95,7 +113,6 @@ pub fn best(waits: &Histogram, terms: &Terms) -> Duration {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::histogram::bucket_of;
 
     const TERMS: Terms = Terms {
         park_cost: Duration::from_micros(16),

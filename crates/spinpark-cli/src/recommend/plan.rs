@@ -96,7 +96,7 @@ impl Plan {
                         label: &id.site,
                         waits,
                         current: site.budget,
-                        best: budget::best(&waits, &terms),
+                        best: budget::best_for(kind, &waits, &terms),
                     });
             }
         }

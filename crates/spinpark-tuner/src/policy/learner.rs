@@ -1,10 +1,8 @@
 //! One site's budget, from its recent waits.
 
-use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use spinpark_core::budget::{self, Terms};
-use spinpark_core::histogram::bucket_of;
 use spinpark_core::{Histogram, Kind};
 
 /// A window closes once it holds this many waits.
@@ -18,15 +16,11 @@ const FEWEST_WAITS: u64 = 8;
 /// be the choice of two windows running, so that noise moves nothing.
 const CLEAR_GAIN: f64 = 0.8;
 
-/// How long a wait that is over at once can seem, in nanoseconds, to a waiter that sleeps and polls.
-const ONE_SLEEP: RangeInclusive<u64> = 50_000..=500_000;
-
 /// Judges each window of waits alone. A site makes a million short waits in the time that it makes
 /// a thousand long ones, so an average over windows would remember short waits for far too long.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Learner {
-    /// Whether the site's waiters sleep and poll, and so never learn when their wait really ended.
-    polls: bool,
+    kind: Kind,
     /// When the open window began, and the site's histogram then.
     opened: (Duration, Histogram),
     /// The last closed window, and the terms on which it was judged.
@@ -39,9 +33,11 @@ impl Learner {
     /// A learner that ignores the waits that `total` already holds.
     pub fn new(kind: Kind, now: Duration, total: Histogram) -> Self {
         Self {
-            polls: matches!(kind, Kind::SpinWait | Kind::SpinLockLock),
+            kind,
             opened: (now, total),
-            ..Self::default()
+            judged: None,
+            proposal: None,
+            budget: None,
         }
     }
 
@@ -51,7 +47,7 @@ impl Learner {
             && *judged_on != terms
         {
             *judged_on = terms;
-            self.budget = Some(choose(window, &terms, self.polls));
+            self.budget = Some(budget::best_for(self.kind, window, &terms));
         }
         if *total == self.opened.1 {
             self.opened.0 = now;
@@ -67,7 +63,7 @@ impl Learner {
     }
 
     fn judge(&mut self, window: Histogram, terms: Terms) {
-        let best = choose(&window, &terms, self.polls);
+        let best = budget::best_for(self.kind, &window, &terms);
         let cost = |budget| budget::expected_cost(&window, budget, terms.park_cost);
         let seconded = self.proposal.replace(best) == Some(best);
         let clear_gain = |present| cost(best) < CLEAR_GAIN * cost(present);
@@ -78,20 +74,10 @@ impl Learner {
     }
 }
 
-fn choose(window: &Histogram, terms: &Terms, polls: bool) -> Duration {
-    let best = budget::best(window, terms);
-    let doubtful = &window.counts[bucket_of(*ONE_SLEEP.start())..=bucket_of(*ONE_SLEEP.end())];
-    // Without a budget such waits would look long for ever. With one, the site's own back-off finds
-    // out cheaply whether they are.
-    if polls && doubtful.iter().sum::<u64>() > window.count() / 4 {
-        return best.max(budget::untuned(terms));
-    }
-    best
-}
-
 #[cfg(test)]
 mod tests {
     use spinpark_core::Mode;
+    use spinpark_core::histogram::bucket_of;
 
     use super::*;
     use crate::daemon::TICK;
@@ -113,7 +99,7 @@ mod tests {
                     max_spin: Duration::from_micros(50),
                     mode: Mode::Balanced,
                 },
-                learner: Learner::default(),
+                learner: Learner::new(Kind::MutexLock, Duration::ZERO, Histogram::default()),
             }
         }
 
