@@ -57,6 +57,9 @@ impl Disturber {
     /// Applies some kinds of disturbance until the clock reads `end`, and then leaves the process
     /// in peace, so that nothing wakes a waiter that was forgotten.
     pub fn disturb_until(&mut self, end: Duration, rng: &mut Rng) {
+        if self.allowed.contains(&Disturbance::Budgets) && rng.bool() {
+            insist_on_spinning(rng);
+        }
         let mut kinds = self.allowed.clone();
         kinds.retain(|_| rng.u8(..3) == 0);
         let longest_gap = rng.choice([500, 5_000, 50_000]).unwrap();
@@ -151,6 +154,13 @@ fn budget(rng: &mut Rng) -> Duration {
         3 => control::LONGEST_SPIN,
         _ => Duration::from_nanos(50 << rng.u32(..13)),
     }
+}
+
+/// Left to themselves, the sites of so crowded a process soon back off, and hardly a wait spins.
+fn insist_on_spinning(rng: &mut Rng) {
+    let spin = Some(Duration::from_micros(rng.u64(2..50)));
+    control::set_suspension(None);
+    spinpark_core::sites().for_each(|site| site.set_rule(Rule { spin, mode: None }));
 }
 
 fn change_budgets(rng: &mut Rng) {

@@ -1,5 +1,6 @@
 //! Every scenario, by name.
 
+mod cancel;
 mod channel;
 mod handoff;
 mod locks;
@@ -45,6 +46,12 @@ pub const ALL: &[Entry] = &[
     entry("async_mutex", tasks::mutex),
     entry("async_rwlock", tasks::rwlock),
     entry("async_semaphore", tasks::semaphore),
+    entry("cancel_recv", cancel::decoy::<cancel::Messages>),
+    entry("cancel_send", cancel::decoy::<cancel::Room>),
+    entry(
+        "cancel_acquire",
+        cancel::decoy::<spinpark::tokio::sync::Semaphore>,
+    ),
     entry("spawn_blocking", pool::jobs),
     entry("fs", pool::files),
     entry("wake_runtime", pool::wake_runtime),
