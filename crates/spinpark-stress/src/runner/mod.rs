@@ -81,7 +81,7 @@ fn run(options: &Options, mut rng: Rng) {
     } else {
         scenarios::ALL
     };
-    let entries: Vec<&Entry> = offered
+    let mut entries: Vec<&Entry> = offered
         .iter()
         .filter(|entry| options.only.is_empty() || chosen(entry))
         .collect();
@@ -105,7 +105,10 @@ fn run(options: &Options, mut rng: Rng) {
         }
 
         let now = watchdog::clock();
-        let done = now >= seconds(options.seconds) && steps.values().all(|&taken| taken > 0);
+        if now >= seconds(options.seconds) {
+            entries.retain(|entry| steps[entry.name] == 0);
+        }
+        let done = entries.is_empty();
         if done || now >= next_report {
             let (elapsed, operations) = (now.as_secs(), watchdog::steps());
             println!("{elapsed:>6} s {operations:>12} operations; at rest: {usage}");

@@ -42,7 +42,11 @@ pub fn open_files() -> usize {
     files.count()
 }
 
+/// Less the free memory that the allocator can return, which creeps up with each new peak.
 pub fn resident_bytes() -> usize {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: the call has no preconditions.
+    let _ = unsafe { libc::malloc_trim(0) };
     let statm = fs::read_to_string("/proc/self/statm").expect("reading /proc/self/statm");
     let pages: usize = statm.split(' ').nth(1).unwrap().parse().unwrap();
     pages * sysconf(SysconfVar::PAGE_SIZE).unwrap().unwrap() as usize
