@@ -2,6 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use spinpark_core::deadline_after;
+
+use crate::mutex::Order;
 use crate::{GuardMarker, RawMutex};
 
 /// A mutex that serves its sleeping waiters strictly in order. Choose it only when that order
@@ -20,12 +23,34 @@ use crate::{GuardMarker, RawMutex};
 pub type FairMutex<T> = lock_api::Mutex<RawFairMutex, T>;
 
 /// Holds a [`FairMutex`] until it is dropped.
+///
+/// ```
+/// # use spinpark_sync::{FairMutex, FairMutexGuard};
+/// let lock = FairMutex::new(1);
+/// let mut guard: FairMutexGuard<u8> = lock.lock();
+/// *guard += 1;
+/// assert_eq!(*guard, 2);
+/// ```
 pub type FairMutexGuard<'a, T> = lock_api::MutexGuard<'a, RawFairMutex, T>;
 
 /// Holds a [`FairMutex`], and gives access to a part of its data.
+///
+/// ```
+/// # use spinpark_sync::{FairMutex, FairMutexGuard, MappedFairMutexGuard};
+/// let lock = FairMutex::new((1, 2));
+/// let first: MappedFairMutexGuard<u8> =
+///     FairMutexGuard::map(lock.lock(), |pair| &mut pair.0);
+/// assert_eq!(*first, 1);
+/// ```
 pub type MappedFairMutexGuard<'a, T> = lock_api::MappedMutexGuard<'a, RawFairMutex, T>;
 
 /// The lock beneath [`FairMutex`], for use with [`lock_api`].
+///
+/// ```
+/// # use spinpark_sync::{RawFairMutex, lock_api};
+/// let lock = lock_api::Mutex::<RawFairMutex, u8>::new(1);
+/// assert_eq!(*lock.lock(), 1);
+/// ```
 #[derive(Debug)]
 pub struct RawFairMutex(RawMutex);
 
@@ -38,7 +63,8 @@ unsafe impl lock_api::RawMutex for RawFairMutex {
     #[inline]
     #[track_caller]
     fn lock(&self) -> GuardMarker {
-        self.0.lock()
+        self.0.acquire(Order::Arrival, || None);
+        GuardMarker::default()
     }
 
     #[inline]
@@ -68,9 +94,9 @@ unsafe impl lock_api::RawMutexFair for RawFairMutex {
 
     #[inline]
     #[track_caller]
-    unsafe fn bump(&self, guard: &mut GuardMarker) {
+    unsafe fn bump(&self, _: &mut GuardMarker) {
         // SAFETY: the caller holds the mutex.
-        unsafe { self.0.bump(guard) }
+        unsafe { self.0.give_way(Order::Arrival) }
     }
 }
 
@@ -82,12 +108,16 @@ unsafe impl lock_api::RawMutexTimed for RawFairMutex {
     #[inline]
     #[track_caller]
     fn try_lock_for(&self, timeout: Duration) -> Option<GuardMarker> {
-        self.0.try_lock_for(timeout)
+        self.0
+            .acquire(Order::Arrival, || deadline_after(timeout))
+            .then(GuardMarker::default)
     }
 
     #[inline]
     #[track_caller]
     fn try_lock_until(&self, deadline: Instant) -> Option<GuardMarker> {
-        self.0.try_lock_until(deadline)
+        self.0
+            .acquire(Order::Arrival, || Some(deadline))
+            .then(GuardMarker::default)
     }
 }

@@ -6,7 +6,7 @@
 /// it from a field that is not zero-sized and that no other primitive contains.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Key {
-    pub(super) address: usize,
+    pub(crate) address: usize,
     pub(super) lane: u8,
 }
 

@@ -55,6 +55,14 @@ pub trait Condition {
         None
     }
 
+    /// Whether this is a lock with [`turns`](Self::turns) whose sleepers may be overtaken. A thread
+    /// then gives way now and then to those whom it keeps overtaking, and where it may not spin and
+    /// the lock is busy, it may sleep outside the line for a moment. Any waiter in this line must
+    /// take a wake-up with token zero, at any time, as "look again".
+    fn allows_overtaking(&self) -> bool {
+        false
+    }
+
     /// How many times a thread may offer its CPU to the OS, and attempt again, before it parks.
     /// The loop has limits of its own, and yields only where that has been measured to pay, so
     /// `u32::MAX` suits any wait for a thread that may itself be waiting for a CPU.

@@ -1,6 +1,7 @@
 //! The one wait loop: try, spin within a budget, park.
 
 mod condition;
+mod manners;
 mod meter;
 mod os_yield;
 mod patience;

@@ -2,8 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use super::manners::{Absence, give_way, nap};
 use super::os_yield::yield_on;
-use super::patience::{spin_on, turns_of};
+use super::patience::spin_on;
 use super::{Arm, Condition, Wait};
 use crate::queue::{Claim, Key, Node, Queue, Token};
 use crate::{Caller, control};
@@ -25,6 +26,7 @@ pub fn wait<C: Condition>(
     deadline: Option<Instant>,
 ) -> Option<C::Output> {
     let mut wait = Wait::begin(caller);
+    give_way::if_due(&mut wait, condition, deadline);
     loop {
         if let Some(deadline) = deadline {
             wait.end_by(deadline);
@@ -34,6 +36,7 @@ pub fn wait<C: Condition>(
             None => match park(&mut wait, condition, deadline) {
                 Parked::Ready(output) => Some(output),
                 Parked::Woken(token) => condition.woken(token),
+                Parked::Napped => None,
                 Parked::TimedOut => {
                     wait.time_out();
                     return None;
@@ -51,6 +54,7 @@ pub fn wait<C: Condition>(
 enum Parked<T> {
     Ready(T),
     Woken(Token),
+    Napped,
     TimedOut,
 }
 
@@ -62,6 +66,9 @@ fn park<C: Condition>(
 ) -> Parked<C::Output> {
     if let Some(output) = yield_on(wait, condition, deadline) {
         return Parked::Ready(output);
+    }
+    if nap::if_due(wait, condition, deadline) {
+        return Parked::Napped;
     }
 
     let key = condition.key();
@@ -90,16 +97,14 @@ fn park<C: Condition>(
         linked.node = None;
         return Parked::Woken(claim.token);
     }
-    wait.park();
-    let turns = turns_of(linked.condition);
+    let absence = Absence::begin(wait, linked.condition);
     let claim = node
         .sleep(deadline)
         .inspect(|_| linked.node = None)
         .or_else(|| linked.leave());
     claim.map_or(Parked::TimedOut, |claim| {
         control::note_wake_up(claim.at);
-        wait.signalled_at(claim.at);
-        wait.slept_through(turns, turns_of(linked.condition));
+        absence.end(wait, linked.condition, Some(claim.at));
         Parked::Woken(claim.token)
     })
 }

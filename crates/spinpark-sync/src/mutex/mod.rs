@@ -15,8 +15,11 @@ use crate::GuardMarker;
 ///
 /// It has the API of parking_lot's `Mutex`: no poisoning, a `const` constructor, timed locks. A
 /// thread that finds it held spins for as long as that has paid at its line of code, and then
-/// sleeps. Newcomers may overtake a waiter, but one that has waited for half a millisecond is handed
-/// the lock. It takes 6 bytes beside its data.
+/// sleeps. Newcomers may overtake a waiter, but one that has waited for half a millisecond and cannot
+/// get in by itself is handed the lock. It takes 6 bytes beside its data.
+///
+/// Waits count at the caller's line, as `mutex_lock`. As with every lock here, the relock after a
+/// guard's `unlocked` or `unlocked_fair` counts at a line inside [`lock_api`].
 ///
 /// ```
 /// # use spinpark_sync::Mutex;
@@ -32,9 +35,25 @@ use crate::GuardMarker;
 pub type Mutex<T> = lock_api::Mutex<RawMutex, T>;
 
 /// Holds a [`Mutex`] until it is dropped.
+///
+/// ```
+/// # use spinpark_sync::{Mutex, MutexGuard};
+/// let lock = Mutex::new(1);
+/// let mut guard: MutexGuard<u8> = lock.lock();
+/// *guard += 1;
+/// assert_eq!(*guard, 2);
+/// ```
 pub type MutexGuard<'a, T> = lock_api::MutexGuard<'a, RawMutex, T>;
 
 /// Holds a [`Mutex`], and gives access to a part of its data.
+///
+/// ```
+/// # use spinpark_sync::{MappedMutexGuard, Mutex, MutexGuard};
+/// let lock = Mutex::new((1, 2));
+/// let first: MappedMutexGuard<u8> =
+///     MutexGuard::map(lock.lock(), |pair| &mut pair.0);
+/// assert_eq!(*first, 1);
+/// ```
 pub type MappedMutexGuard<'a, T> = lock_api::MappedMutexGuard<'a, RawMutex, T>;
 
 impl RawMutex {

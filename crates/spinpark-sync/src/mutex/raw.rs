@@ -48,15 +48,19 @@ const PLAIN: u16 = 1;
 /// Long enough that a heavy fence once in two periods costs far less than the plain stores save.
 const PERIOD: u16 = if cfg!(spinpark_loom) { 2 } else { 1 << 14 };
 
-/// The waiter competes for the mutex like any newcomer.
+/// The waiter competes for the mutex like any newcomer. It may come at any time.
 pub(crate) const RETRY: Token = 0;
 /// As `RETRY`, with the baton.
 const BATON: Token = 1;
 /// The waiter holds the mutex.
 const HANDED: Token = 2;
 
-/// What a waiter that was woken in vain tells the unlocker. Any other tells it `turns`.
+/// What a waiter that keeps being woken in vain tells the unlocker. Any other tells it `first_turn`.
 const OVERTAKEN: u64 = 1 << 16;
+
+/// One loss says little: the woken thread may have taken the holder's CPU. Then CPUs are short, and
+/// a hand-over would leave the mutex idle while the waiter queues for one.
+const MANY_LOSSES: u8 = 3;
 
 /// With no more unlocks than this while a waiter became overdue, the holds are long.
 const FEW_TURNS: u16 = 4;
@@ -68,6 +72,12 @@ struct Epoch(AtomicUsize);
 static EPOCH: Epoch = Epoch(AtomicUsize::new(0));
 
 /// The lock beneath [`Mutex`](crate::Mutex), for use with [`lock_api`].
+///
+/// ```
+/// # use spinpark_sync::{RawMutex, lock_api};
+/// let lock = lock_api::Mutex::<RawMutex, u8>::new(1);
+/// assert_eq!(*lock.lock(), 1);
+/// ```
 #[derive(Debug)]
 pub struct RawMutex {
     /// Taken with Acquire, which pairs with the Release that frees it.
@@ -81,12 +91,12 @@ pub struct RawMutex {
     turns: AtomicU16,
 }
 
-/// Where a waiter spins.
+/// In which order a mutex serves its waiters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Order {
-    /// Outside the line, so that it can overtake.
+    /// Newcomers may overtake sleepers.
     Any,
-    /// In the line.
+    /// Every unlock is fair, so a waiter sleeps in the line only.
     Arrival,
 }
 
@@ -131,12 +141,7 @@ impl RawMutex {
         order: Order,
         deadline: Option<Instant>,
     ) -> bool {
-        let mut locker = Locker {
-            mutex: self,
-            order,
-            has_baton: false,
-            was_woken: false,
-        };
+        let mut locker = Locker::new(self, order);
         spinpark_core::wait(&mut locker, caller, deadline).is_some()
     }
 
@@ -144,12 +149,7 @@ impl RawMutex {
     /// that woke with `token`.
     #[inline]
     pub(crate) fn acquire_woken(&self, caller: Caller, token: Token) {
-        let mut locker = Locker {
-            mutex: self,
-            order: Order::Any,
-            has_baton: false,
-            was_woken: false,
-        };
+        let mut locker = Locker::new(self, Order::Any);
         if locker.woken(token).or_else(|| locker.take()).is_none() {
             locker.wait(caller);
         }
@@ -160,8 +160,7 @@ impl RawMutex {
     /// The caller holds the mutex.
     #[inline]
     pub(crate) unsafe fn release(&self) {
-        let turns = self.turns.load(Relaxed).wrapping_add(1);
-        self.turns.store(turns, Relaxed);
+        let turns = self.count_turn();
         // Acquire: if this is the epoch of a demotion, the next load sees that demotion.
         let epoch = EPOCH.0.load(Acquire);
         if self.unlocking.load(Relaxed) == PLAIN {
@@ -183,9 +182,17 @@ impl RawMutex {
     /// The caller holds the mutex.
     #[inline]
     pub(crate) unsafe fn release_fair(&self) {
+        self.count_turn();
         if self.has_sleepers() || !self.try_release() {
             self.release_fair_slow();
         }
+    }
+
+    #[inline]
+    fn count_turn(&self) -> u16 {
+        let turns = self.turns.load(Relaxed).wrapping_add(1);
+        self.turns.store(turns, Relaxed);
+        turns
     }
 
     #[inline]
@@ -293,10 +300,24 @@ struct Locker<'a> {
     mutex: &'a RawMutex,
     order: Order,
     has_baton: bool,
-    was_woken: bool,
+    /// How often it has been woken without getting the mutex yet.
+    losses: u8,
+    /// The mutex's `turns` when it first joined the line.
+    first_turn: Option<u16>,
 }
 
 impl Locker<'_> {
+    #[inline]
+    fn new(mutex: &RawMutex, order: Order) -> Locker<'_> {
+        Locker {
+            mutex,
+            order,
+            has_baton: false,
+            losses: 0,
+            first_turn: None,
+        }
+    }
+
     #[inline]
     fn take(&mut self) -> Option<()> {
         self.mutex.try_acquire().then(|| {
@@ -332,15 +353,16 @@ impl Condition for Locker<'_> {
         while !self.mutex.try_acquire() {
             if self.mutex.ask_for_call(queue) {
                 self.mutex.has_sleepers.store(true, Relaxed);
-                let spin = self.order == Order::Arrival && queue.is_empty();
+                let turns = self.mutex.turns.load(Relaxed);
+                let first_turn = *self.first_turn.get_or_insert(turns);
                 return Arm::Wait(Place {
-                    want: if self.was_woken {
+                    want: if self.losses >= MANY_LOSSES {
                         OVERTAKEN
                     } else {
-                        self.mutex.turns.load(Relaxed).into()
+                        first_turn.into()
                     },
-                    at_front: self.was_woken,
-                    spin,
+                    at_front: self.losses > 0,
+                    spin: false,
                 });
             }
         }
@@ -352,12 +374,12 @@ impl Condition for Locker<'_> {
 
     #[inline]
     fn woken(&mut self, token: Token) -> Option<()> {
-        self.was_woken = true;
+        self.losses = self.losses.saturating_add(1);
         self.has_baton = token == BATON;
         (token == HANDED).then_some(())
     }
 
-    fn may_spin(&self) -> bool {
+    fn allows_overtaking(&self) -> bool {
         self.order == Order::Any
     }
 

@@ -109,6 +109,10 @@ impl Condition for Reader<'_> {
         (token == HANDED).then_some(())
     }
 
+    fn allows_overtaking(&self) -> bool {
+        true
+    }
+
     fn turns(&self) -> Option<u16> {
         Some(state::turns(self.lock.state.load(Relaxed)))
     }
@@ -183,6 +187,10 @@ impl Condition for Claimant<'_> {
         self.was_woken = true;
         self.has_bit |= token == HANDED;
         self.has_bit.then(|| self.attempt()).flatten()
+    }
+
+    fn allows_overtaking(&self) -> bool {
+        !self.has_bit
     }
 
     /// With the bit, everyone waits for us, so we look eagerly.
