@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use spinpark_core::sys::model::cell::Cell;
-use spinpark_core::sys::model::{Setting, check, check_with, thread};
+use spinpark_core::sys::model::{Setting, check, check_three_threads, check_with, thread};
 use spinpark_sync::{Condvar, Mutex};
 
 #[derive(Default)]
@@ -35,7 +35,7 @@ fn waiter(shared: &Arc<Shared>, timed: bool) -> thread::JoinHandle<bool> {
 
 /// Opens the gate for the waiters, and checks that `notify` counts exactly those that it wakes.
 fn open_for(timed: &'static [bool], holding_the_lock: bool, notify: fn(&Condvar) -> usize) {
-    check(move || {
+    let model = move || {
         let shared = Arc::new(Shared::default());
         let waiters: Vec<_> = timed.iter().map(|&timed| waiter(&shared, timed)).collect();
         thread::yield_now();
@@ -50,7 +50,11 @@ fn open_for(timed: &'static [bool], holding_the_lock: bool, notify: fn(&Condvar)
             .sum();
         assert_eq!(counted, notified);
         assert_eq!(shared.changed.notify_all(), 0);
-    });
+    };
+    match timed.len() {
+        1 => check(model),
+        _ => check_three_threads(model),
+    }
 }
 
 fn one_by_one(changed: &Condvar) -> usize {

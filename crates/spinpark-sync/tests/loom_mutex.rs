@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use spinpark_core::sys::model::cell::Cell;
-use spinpark_core::sys::model::{Setting, check, check_with, thread};
+use spinpark_core::sys::model::{Setting, check, check_three_threads, check_with, thread};
 use spinpark_sync::{Mutex, MutexGuard};
 
 type Counter = Arc<Mutex<Cell<u32>>>;
@@ -46,7 +46,7 @@ fn two_threads_exclude_each_other_before_during_and_after_promotion() {
 #[test]
 fn the_baton_reaches_every_sleeper_although_the_holder_overtakes() {
     for earlier_unlocks in [0, 2] {
-        check(move || {
+        check_three_threads(move || {
             let counter = counter(earlier_unlocks);
             let held = counter.lock();
             let others = [spawn(&counter, add_once), spawn(&counter, add_once)];

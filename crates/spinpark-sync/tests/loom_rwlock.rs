@@ -5,7 +5,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use spinpark_core::sys::model::{Setting, UnsafeCell, check, check_up_to, thread};
+use spinpark_core::sys::model::{UnsafeCell, check, check_three_threads, thread};
 use spinpark_sync::lock_api::{self, RwLockUpgradableReadGuard, RwLockWriteGuard};
 use spinpark_sync::{RawRwLock, RecursiveRwLock, RwLock};
 
@@ -56,14 +56,6 @@ fn assert_free_at<const RECURSIVE: bool>(
         lock.try_write().expect("a holder is left over").get(),
         count
     );
-}
-
-/// One preemption, beside the switches at each sleep and yield. Two take minutes: for those, set
-/// `LOOM_MAX_PREEMPTIONS`.
-fn check_three_threads(model: impl Fn() + Copy + Send + Sync + 'static) {
-    for overdue in [false, true] {
-        check_up_to(1, Setting { polls: 0, overdue }, model);
-    }
 }
 
 #[test]

@@ -36,6 +36,14 @@ pub fn check(model: impl Fn() + Copy + Send + Sync + 'static) {
     }
 }
 
+/// Explores a larger `model` with a budget of zero and one preemption, beside the switches at each
+/// sleep and yield. Two take minutes: for those, set `LOOM_MAX_PREEMPTIONS`.
+pub fn check_three_threads(model: impl Fn() + Copy + Send + Sync + 'static) {
+    for overdue in [false, true] {
+        check_up_to(1, Setting { polls: 0, overdue }, model);
+    }
+}
+
 /// Explores `model` under one setting, with at most two preemptions in an execution unless
 /// `LOOM_MAX_PREEMPTIONS` says otherwise.
 pub fn check_with(setting: Setting, model: impl Fn() + Send + Sync + 'static) {
