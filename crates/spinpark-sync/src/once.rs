@@ -19,6 +19,13 @@ const DONE: u8 = 3;
 const PARKED: u8 = 4;
 
 /// How far a [`Once`] has come.
+///
+/// ```
+/// # use spinpark_sync::{Once, OnceState};
+/// let once = Once::new();
+/// once.call_once(|| assert_eq!(once.state(), OnceState::InProgress));
+/// assert_eq!(once.state(), OnceState::Done);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OnceState {
     /// No closure has started.

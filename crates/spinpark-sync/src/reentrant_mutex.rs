@@ -22,13 +22,34 @@ use crate::RawMutex;
 pub type ReentrantMutex<T> = lock_api::ReentrantMutex<RawMutex, RawThreadId, T>;
 
 /// Holds a [`ReentrantMutex`] until it is dropped.
+///
+/// ```
+/// # use spinpark_sync::{ReentrantMutex, ReentrantMutexGuard};
+/// let lock = ReentrantMutex::new(1);
+/// let guard: ReentrantMutexGuard<u8> = lock.lock();
+/// assert_eq!(*guard, 1);
+/// ```
 pub type ReentrantMutexGuard<'a, T> = lock_api::ReentrantMutexGuard<'a, RawMutex, RawThreadId, T>;
 
 /// Holds a [`ReentrantMutex`], and gives access to a part of its data.
+///
+/// ```
+/// # use spinpark_sync::{MappedReentrantMutexGuard, ReentrantMutex, ReentrantMutexGuard};
+/// let lock = ReentrantMutex::new((1, 2));
+/// let first: MappedReentrantMutexGuard<u8> =
+///     ReentrantMutexGuard::map(lock.lock(), |pair| &pair.0);
+/// assert_eq!(*first, 1);
+/// ```
 pub type MappedReentrantMutexGuard<'a, T> =
     lock_api::MappedReentrantMutexGuard<'a, RawMutex, RawThreadId, T>;
 
 /// Tells threads apart for a [`ReentrantMutex`].
+///
+/// ```
+/// # use spinpark_sync::{RawThreadId, lock_api::GetThreadId};
+/// let id = || RawThreadId.nonzero_thread_id();
+/// assert_ne!(id(), std::thread::spawn(id).join().unwrap());
+/// ```
 #[derive(Debug)]
 pub struct RawThreadId;
 

@@ -28,12 +28,34 @@ use crate::mutex::{Order, RawMutex};
 pub type SpinLock<T> = lock_api::Mutex<RawSpinLock, T>;
 
 /// Holds a [`SpinLock`] until it is dropped.
+///
+/// ```
+/// # use spinpark_sync::{SpinLock, SpinLockGuard};
+/// let lock = SpinLock::new(1);
+/// let mut guard: SpinLockGuard<u8> = lock.lock();
+/// *guard += 1;
+/// assert_eq!(*guard, 2);
+/// ```
 pub type SpinLockGuard<'a, T> = lock_api::MutexGuard<'a, RawSpinLock, T>;
 
 /// Holds a [`SpinLock`], and gives access to a part of its data.
+///
+/// ```
+/// # use spinpark_sync::{MappedSpinLockGuard, SpinLock, SpinLockGuard};
+/// let lock = SpinLock::new((1, 2));
+/// let first: MappedSpinLockGuard<u8> =
+///     SpinLockGuard::map(lock.lock(), |pair| &mut pair.0);
+/// assert_eq!(*first, 1);
+/// ```
 pub type MappedSpinLockGuard<'a, T> = lock_api::MappedMutexGuard<'a, RawSpinLock, T>;
 
 /// The lock beneath [`SpinLock`], for use with [`lock_api`].
+///
+/// ```
+/// # use spinpark_sync::{RawSpinLock, lock_api};
+/// let lock = lock_api::Mutex::<RawSpinLock, u8>::new(1);
+/// assert_eq!(*lock.lock(), 1);
+/// ```
 #[derive(Debug)]
 pub struct RawSpinLock(RawMutex);
 

@@ -1,4 +1,4 @@
-//! `FairMutex`, `ReentrantMutex` and `Once` on real threads.
+//! Fair unlocks, `FairMutex`, `ReentrantMutex` and `Once` on real threads.
 #![cfg(not(spinpark_loom))]
 
 use std::cell::Cell;
@@ -8,7 +8,9 @@ use std::time::{Duration, Instant};
 
 use spinpark_core::Kind::{MutexLock, OnceWait};
 use spinpark_core::Outcome;
-use spinpark_sync::{FairMutex, Once, OnceState, ReentrantMutex};
+use spinpark_core::queue::{Key, Queue, Visit};
+use spinpark_sync::lock_api::{self, RawMutexFair, RawMutexTimed};
+use spinpark_sync::{FairMutex, Once, OnceState, RawFairMutex, RawMutex, ReentrantMutex};
 use spinpark_testkit::{Line, eventually, guarded};
 
 /// Unwinds without printing.
@@ -125,4 +127,91 @@ fn poison_reaches_each_kind_of_waiter_at_its_own_line() {
             });
         });
     });
+}
+
+/// Threads come and wait one by one, and the holder passes the mutex on with fair unlocks and bumps.
+/// The reference is a queue of their numbers.
+fn agrees_with_a_queue<R>(seed: u64)
+where
+    R: RawMutexFair + RawMutexTimed<Duration = Duration> + Sync,
+{
+    let mut random = fastrand::Rng::with_seed(seed);
+    let served = lock_api::Mutex::<R, Vec<u32>>::new(Vec::new());
+    let (mut line, mut expected) = (Vec::new(), Vec::new());
+    thread::scope(|scope| {
+        let (served, mut held) = (&served, served.lock());
+        for number in 0..30 {
+            match random.u32(..6) {
+                0 => assert!(served.try_lock().is_none()),
+                1 => assert!(served.try_lock_for(Duration::from_micros(50)).is_none()),
+                2 => {
+                    lock_api::MutexGuard::bump(&mut held);
+                    expected.append(&mut line);
+                }
+                _ => {
+                    scope.spawn(move || {
+                        let mut guard = served.lock();
+                        guard.push(number);
+                        lock_api::MutexGuard::unlock_fair(guard);
+                    });
+                    line.push(number);
+                    eventually(|| sleepers(served) == line.len());
+                }
+            }
+            assert_eq!(*held, expected, "seed {seed}");
+        }
+        lock_api::MutexGuard::unlock_fair(held);
+    });
+    expected.append(&mut line);
+    assert_eq!(served.into_inner(), expected, "seed {seed}");
+}
+
+/// The length of a mutex's line, whose key is the address of one of its bytes.
+fn sleepers<M>(mutex: &M) -> usize {
+    let raw = std::ptr::from_ref(mutex);
+    let mut count = 0;
+    for offset in 0..size_of_val(mutex) {
+        // SAFETY: the address lies inside the mutex, and a reference to `()` reads nothing.
+        let place = unsafe { &*raw.byte_add(offset).cast::<()>() };
+        Queue::lock(Key::of(place).lane(Key::MUTEX_LANE)).wake_where(|_| {
+            count += 1;
+            Visit::Skip
+        });
+    }
+    count
+}
+
+#[test]
+fn mutexes_that_are_unlocked_fairly_agree_with_a_queue() {
+    guarded(|| {
+        for seed in 0..5 {
+            agrees_with_a_queue::<RawMutex>(seed);
+            agrees_with_a_queue::<RawFairMutex>(seed);
+        }
+    });
+}
+
+#[test]
+fn a_reentrant_mutex_agrees_with_a_count_of_its_guards() {
+    for seed in 0..5 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (lock, mut guards) = (ReentrantMutex::new(()), Vec::new());
+        for _ in 0..40 {
+            match random.u32(..7) {
+                0 => guards.push(lock.lock()),
+                1 => guards.push(lock.try_lock().unwrap()),
+                2 => guards.push(lock.try_lock_for(Duration::ZERO).unwrap()),
+                _ if guards.is_empty() => {}
+                _ => drop(guards.swap_remove(random.usize(..guards.len()))),
+            }
+            let stranger = || lock.try_lock().is_none();
+            let kept_out = thread::scope(|scope| scope.spawn(stranger).join().unwrap());
+            let seen = [
+                kept_out,
+                lock.is_locked(),
+                lock.is_owned_by_current_thread(),
+            ];
+            assert_eq!(seen, [!guards.is_empty(); 3], "seed {seed}");
+        }
+    }
 }

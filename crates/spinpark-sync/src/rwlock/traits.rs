@@ -10,10 +10,22 @@ use super::state::{self, PARKED, READER, UPGRADABLE, WRITER};
 use crate::GuardMarker;
 
 /// The lock beneath [`RwLock`](crate::RwLock), for use with [`lock_api`].
+///
+/// ```
+/// # use spinpark_sync::{RawRwLock, lock_api};
+/// let lock = lock_api::RwLock::<RawRwLock, u8>::new(1);
+/// assert_eq!(*lock.read(), 1);
+/// ```
 #[derive(Debug)]
 pub struct RawRwLock<const RECURSIVE: bool = false>(Lock);
 
 /// The lock beneath [`RecursiveRwLock`](crate::RecursiveRwLock), for use with [`lock_api`].
+///
+/// ```
+/// # use spinpark_sync::{RawRwLockRecursive, lock_api};
+/// let lock = lock_api::RwLock::<RawRwLockRecursive, u8>::new(1);
+/// assert_eq!(*lock.read(), 1);
+/// ```
 pub type RawRwLockRecursive = RawRwLock<true>;
 
 impl<const RECURSIVE: bool> RawRwLock<RECURSIVE> {
