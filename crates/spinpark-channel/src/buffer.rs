@@ -166,6 +166,14 @@ impl<T> Buffer<T> {
             .min(self.capacity as u64) as usize
     }
 
+    /// How many messages have passed the side that waits in `lane`.
+    pub(crate) fn served(&self, lane: Lane) -> u64 {
+        match lane {
+            Lane::Receivers => self.head.count(),
+            Lane::Senders | Lane::Offers => self.tail.count(),
+        }
+    }
+
     /// A receiver's last look before it sleeps.
     pub(crate) fn finds_message(&self) -> bool {
         self.tail.last_look(|| self.len() > 0)

@@ -7,7 +7,7 @@ use spinpark_core::sys::atomic::AtomicUsize;
 use spinpark_core::sys::atomic::Ordering::{AcqRel, Relaxed};
 
 use crate::buffer::Buffer;
-use crate::lines::Lines;
+use crate::lines::{Lane, Lines};
 use crate::rendezvous::Rendezvous;
 use crate::{Receiver, Sender};
 
@@ -104,6 +104,14 @@ impl<T> Channel<T> {
     pub(crate) fn len(&self) -> usize {
         match &self.store {
             Store::Buffer(buffer) => buffer.len(),
+            Store::Rendezvous(_) => 0,
+        }
+    }
+
+    /// How many operations of those who wait in `lane` have succeeded, where that is counted.
+    pub(crate) fn served(&self, lane: Lane) -> u64 {
+        match &self.store {
+            Store::Buffer(buffer) => buffer.served(lane),
             Store::Rendezvous(_) => 0,
         }
     }

@@ -48,7 +48,8 @@
 //! returns the message. A future can be dropped at any moment, so with tasks two rules apply:
 //!
 //! - A send succeeds as soon as a receive is *waiting*. If that receive is a future and is then
-//!   dropped, the message stays in the channel, ahead of later ones, for the next receive.
+//!   dropped, the message stays in the channel, ahead of later ones, for the next receive, even
+//!   if another has meanwhile reported that the senders are gone.
 //! - A message leaves [`Sender::send_async`] only in the poll that returns `Ok`. So `try_recv`
 //!   cannot take it from there, and reports `Empty`. But any receive that gives up while a task
 //!   waits to send lets one such task put its message in the channel, for the next receive.

@@ -55,6 +55,12 @@ fn wake(waiter: Waiter) -> Visit {
     Visit::Wake(this_thread())
 }
 
+/// How often a waiting thread may yield to the OS. A task that it has just woken will suspend again,
+/// and then yielding only adds a switch.
+pub(crate) fn os_yields() -> u32 {
+    if POLLS_LEFT.get() == 0 { 0 } else { u32::MAX }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) enum Lane {
     /// Those who wait for a message.
@@ -215,9 +221,7 @@ impl Lines {
             self.tidy(lane, queue);
             return Arm::Ready(Step::Again);
         }
-        if standing.role != Role::Thread {
-            POLLS_LEFT.set(POLLS_BETWEEN_SLEEPS);
-        }
+        POLLS_LEFT.set(POLLS_BETWEEN_SLEEPS);
         let plain = if standing.role == Role::Adapter {
             FICKLE
         } else {

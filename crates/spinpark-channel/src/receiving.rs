@@ -8,7 +8,7 @@ use spinpark_core::{Arm, Condition};
 use crate::buffer::Watch;
 use crate::channel::Store;
 use crate::drive::{Operation, Step};
-use crate::lines::{Lane, Role, Standing};
+use crate::lines::{self, Lane, Role, Standing};
 use crate::{Receiver, RecvError, TryRecvError};
 
 const LANE: Lane = Lane::Receivers;
@@ -152,7 +152,11 @@ impl<R: Borrow<Receiver<T>>, T> Condition for Receiving<R, T> {
     }
 
     fn os_yields(&self) -> u32 {
-        u32::MAX
+        lines::os_yields()
+    }
+
+    fn rivals_served(&self) -> u64 {
+        self.receiver.borrow().channel.served(LANE)
     }
 }
 

@@ -9,7 +9,7 @@ use crate::buffer::Watch;
 use crate::channel::Store;
 use crate::drive::{Operation, Step};
 use crate::handover::{Refusal, take};
-use crate::lines::{Lane, Role, Standing};
+use crate::lines::{self, Lane, Role, Standing};
 use crate::rendezvous::Otherwise;
 use crate::{SendError, Sender};
 
@@ -172,7 +172,11 @@ impl<S: Borrow<Sender<T>>, T> Condition for Sending<S, T> {
     }
 
     fn os_yields(&self) -> u32 {
-        u32::MAX
+        lines::os_yields()
+    }
+
+    fn rivals_served(&self) -> u64 {
+        self.sender.borrow().channel.served(Lane::Senders)
     }
 }
 

@@ -69,6 +69,12 @@ pub trait Condition {
     fn os_yields(&self) -> u32 {
         0
     }
+
+    /// A wrapping count of the operations that succeed in this waiter's stead. A yield that gave away
+    /// a time slice is no loss if others did the waiter's work meanwhile.
+    fn rivals_served(&self) -> u64 {
+        0
+    }
 }
 
 /// The result of [`Condition::arm`].

@@ -230,7 +230,7 @@ impl Wait {
             return false;
         }
         self.catch_up();
-        self.os_yield_now()
+        self.os_yield_now(|| 0)
     }
 
     /// Calls [`Wait::os_yield`] now and then, if this wait may spin and it is a `good_time`. The clock
@@ -246,8 +246,8 @@ impl Wait {
     }
 
     /// As [`Wait::os_yield`], in any mode, when the clock has just been read.
-    pub(super) fn os_yield_now(&mut self) -> bool {
-        os_yield::if_it_pays(self.origin + self.elapsed)
+    pub(super) fn os_yield_now(&mut self, well_spent: impl FnOnce() -> u64) -> bool {
+        os_yield::if_it_pays(self.origin + self.elapsed, well_spent)
             .map(|now| self.spun_until(now))
             .is_some()
     }

@@ -5,6 +5,7 @@
 //! wait it is only more spinning. Only trying tells these apart, so two records are kept. Each site
 //! has a back-off for its yields, as for its spins. And each call is timed: a slow one, unless the
 //! thread's quick ones have paid for it, bans the call for the whole process for a while.
+//! Neither holds against a yield the time in which the waiter's rivals kept the primitive busy.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -80,16 +81,21 @@ pub(super) fn yield_on<C: Condition>(
     let (mut yields, mut output) = (0, None);
     let end = wait.elapsed().as_nanos() as u64 + reach(site);
     let in_reach = |wait: &Wait| wait.elapsed().as_nanos() as u64 <= end;
+    let served = condition.rivals_served();
+    let well_spent = |condition: &C| {
+        let served = condition.rivals_served().wrapping_sub(served);
+        served.saturating_mul(SAVING_NANOS)
+    };
     while output.is_none()
         && yields < allowed.min(condition.os_yields().into())
         && in_reach(wait)
         && deadline.is_none_or(|deadline| Instant::now() < deadline)
-        && wait.os_yield_now()
+        && wait.os_yield_now(|| well_spent(condition))
     {
         yields += 1;
         output = condition.attempt();
     }
-    if !in_reach(wait) {
+    if !in_reach(wait) && wait.elapsed().as_nanos() as u64 - end > well_spent(condition) {
         // The signal may have come long ago, and would have woken a sleeper at once.
         site.yield_backoff.failed(price, price);
     } else if output.is_some() {
@@ -120,14 +126,19 @@ pub(super) fn reach(site: &Site) -> u64 {
 }
 
 /// Yields unless that is banned. The clock reads `start`; the result is its reading afterwards.
-pub(super) fn if_it_pays(start: u64) -> Option<u64> {
+/// `well_spent` says how much of a slow yield's time was not lost.
+pub(super) fn if_it_pays(start: u64, well_spent: impl FnOnce() -> u64) -> Option<u64> {
     let banned_until = BANNED_UNTIL.load(Relaxed);
     if start < banned_until {
         return None;
     }
     std::thread::yield_now();
     let end = sys::now();
-    let balance = settle(CREDIT.get(), end.saturating_sub(start));
+    let mut took = end.saturating_sub(start);
+    if took > SLOW_NANOS {
+        took = took.saturating_sub(well_spent());
+    }
+    let balance = settle(CREDIT.get(), took);
     CREDIT.set(balance.unwrap_or(0));
     let last_ban = BAN_LENGTH.load(Relaxed);
     match balance {
