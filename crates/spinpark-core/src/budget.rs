@@ -158,6 +158,13 @@ mod tests {
     }
 
     #[test]
+    fn a_wait_beyond_the_last_bound_costs_the_budget_and_a_park() {
+        let endless = waits(&[(u64::MAX, 3)]);
+        let cost = expected_cost(&endless, Duration::from_micros(2), TERMS.park_cost);
+        assert!((cost - 18e-6).abs() < 1e-12, "{cost}");
+    }
+
+    #[test]
     fn no_allowed_bound_is_much_cheaper_than_the_choice() {
         let mut random = fastrand::Rng::with_seed(7);
         for _ in 0..500 {

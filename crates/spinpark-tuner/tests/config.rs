@@ -33,6 +33,20 @@ fn the_canonical_form_is_a_fixed_point() {
 }
 
 #[test]
+fn values_at_their_limits_are_accepted_and_written_in_the_largest_whole_unit() {
+    for spin in ["0us", "1ns", "1us", "1001us", "1ms", "10ms"] {
+        let text = CLEAN.replace("30us", spin).replace("0.5%", "100%");
+        assert_eq!(Config::parse(&text).unwrap().to_string(), text);
+    }
+}
+
+#[test]
+fn a_syntax_error_quotes_its_own_line_and_gives_no_needless_hint() {
+    let error = Config::parse("# first\nmode = é ff\n# last").unwrap_err();
+    assert!(error.cause().ends_with(r#"in "mode = é ff""#), "{error}");
+}
+
+#[test]
 fn the_shipped_file_holds_the_defaults_and_its_examples_parse() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../config/spinpark.toml");
     assert_eq!(Config::load(path).unwrap(), Config::default());
@@ -60,6 +74,7 @@ fn files_as_people_save_them_read_as_the_clean_one() {
         ("30us", "30\u{a0}\u{3bc}s"),
         ("30us", "0.03 MS"),
         ("30us", "30_000ns"),
+        ("30us", "0.00003 s"),
         ("1500ns", "1.5us"),
         ("0.5%", ".50 %"),
     ];
@@ -97,6 +112,10 @@ fn a_fault_is_named_with_its_line() {
         ("latency", "fast\\u001b[2J", 1, "\"fast\\u{1b}[2J\" is not"),
         ("\"latency\"", "false", 1, "expected text in quotes"),
         ("mutex_lock", "mutex", 13, "the nearest is `mutex_lock`"),
+        ("30us", "soon", 4, "does not start with a number"),
+        ("0.5%", "5us", 5, "unknown unit \"us\"; use %"),
+        ("[limits]", "limits = 1\n[other]", 3, "write [limits]"),
+        ("\"mutex_lock\", \"condvar_wait\"", "", 13, "empty list"),
         ("src/*", "src/[", 8, "not a valid glob"),
         ("src/*", "", 8, "empty glob"),
         ("match = \"src/*\"", "", 7, "needs `match` or `kind`"),
@@ -108,6 +127,8 @@ fn a_fault_is_named_with_its_line() {
         assert_eq!(error.line(), Some(line), "{error}");
         assert!(error.cause().contains(cause), "{error}");
     }
+    let single = Config::parse("[site]\nmatch = '*'").unwrap_err();
+    assert!(single.cause().contains("double brackets"), "{single}");
     let latin1 = load(b"[limits]\nmax_spin = '30\xb5s'").unwrap_err();
     assert!(latin1.contains("line 2") && latin1.contains("UTF-8"));
     let missing = Config::load("no/such.toml").unwrap_err().to_string();
@@ -119,6 +140,8 @@ fn the_size_limit_is_exact_and_nesting_is_bounded() {
     assert!(load(&vec![b'#'; MAX_FILE_BYTES]).is_ok());
     let error = load(&vec![b'#'; MAX_FILE_BYTES + 1]).unwrap_err();
     assert!(error.contains("1 MiB"), "{error}");
+    assert!(Config::parse(&"#".repeat(MAX_FILE_BYTES)).is_ok());
+    assert!(Config::parse(&"#".repeat(MAX_FILE_BYTES + 1)).is_err());
     assert!(Config::parse(&format!("site = {}", "[".repeat(100_000))).is_err());
 }
 
@@ -131,6 +154,20 @@ fn the_last_rule_that_matches_site_and_kind_wins() {
     assert_eq!(action("src/db/a/b.rs:1", Kind::MutexLock), off);
     assert_eq!(action("src/db/a/b.rs:1", Kind::ChannelRecv), pin);
     assert_eq!(action("lib/src/db/b.rs:1", Kind::MutexLock), None);
+}
+
+#[test]
+fn a_rule_with_a_kind_alone_is_for_every_site_of_that_kind() {
+    let config = Config::parse("[[site]]\nkind = 'mutex_lock'\nmode = 'off'").unwrap();
+    let rule = Rule::new(Pattern::new("*").unwrap(), Action::Mode(Mode::Off));
+    assert_eq!(config.rules, [rule.for_kind(Kind::MutexLock)]);
+    assert_eq!(Config::parse(&config.to_string()), Ok(config));
+}
+
+#[test]
+fn a_whole_file_pattern_drops_only_a_line_number() {
+    assert_eq!(Pattern::whole_file("C:/a.rs:42").as_str(), "C:/a.rs:*");
+    assert_eq!(Pattern::whole_file("C:/a.rs").as_str(), "C:/a.rs");
 }
 
 #[test]

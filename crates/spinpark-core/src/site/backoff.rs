@@ -125,6 +125,30 @@ mod tests {
         assert!(run(&backoff, steady(300, 9_000, 1_000)).1 >= 1_000 - (1 << MAX_LEVEL));
     }
 
+    /// How many promising waits the site sits out after its next stop.
+    fn next_pause(backoff: &Backoff) -> usize {
+        while backoff.allows_spinning() {
+            backoff.failed(PRICE, PRICE);
+        }
+        let sit_out = || (!backoff.allows_spinning()).then(|| backoff.sat_out(true));
+        std::iter::from_fn(sit_out).count()
+    }
+
+    #[test]
+    fn pauses_double_until_successes_have_brought_the_debt_under_the_limit() {
+        // A spin that only just won saves little, but must still count for an eighth of a park.
+        for (spun, successes_per_park) in [(0, 1), (PRICE, 8)] {
+            let to_the_limit = (DEBT_CAP - DEBT_LIMIT) * successes_per_park;
+            for (successes, pause) in [(to_the_limit, 64), (to_the_limit + 1, 1)] {
+                let backoff = Backoff::new();
+                let pauses = [(); 6].map(|()| next_pause(&backoff));
+                assert_eq!(pauses, [1, 2, 4, 8, 16, 32]);
+                (0..successes).for_each(|_| backoff.succeeded(spun, || PRICE));
+                assert_eq!(next_pause(&backoff), pause, "after {successes} successes");
+            }
+        }
+    }
+
     #[test]
     fn rare_failures_do_not_stop_a_site() {
         let waits = (0..1_000).map(|i| {

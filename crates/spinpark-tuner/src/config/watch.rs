@@ -149,6 +149,26 @@ mod tests {
     }
 
     #[test]
+    fn an_edit_applies_at_the_second_poll_whenever_it_comes() {
+        for quiet_polls in 0..=TICKS_PER_READ {
+            let (_folder, path, mut watch) = watched("mode = 'off'");
+            assert_eq!(reports(&mut watch, quiet_polls), []);
+            fs::write(&path, "mode = 'latency'").unwrap();
+            assert_eq!(reports(&mut watch, 2), [Some(Mode::Latency)]);
+        }
+    }
+
+    #[test]
+    fn a_large_file_that_looks_the_same_is_read_less_often() {
+        let (_folder, _, mut watch) = watched(&"#".repeat(2 << 16));
+        let reads = (0..6 * TICKS_PER_READ).filter(|_| {
+            watch.poll();
+            watch.polls_since_read == 0
+        });
+        assert_eq!(reads.count(), 2);
+    }
+
+    #[test]
     fn a_folder_is_refused() {
         let folder = tempfile::tempdir().unwrap();
         let error = Watch::open(folder.path().into()).err().unwrap();

@@ -53,3 +53,38 @@ impl Latch {
         HOLD * (1 << self.relapses.saturating_sub(1).min(MAX_DOUBLINGS))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const STEP: Duration = Duration::from_millis(100);
+
+    /// Presses once, `after` the last release. Gives the time until the next, in holds.
+    fn press(latch: &mut Latch, now: &mut Duration, after: Duration) -> f64 {
+        *now += after;
+        let pressed = *now;
+        latch.update(pressed, true);
+        while latch.is_on() && *now - pressed < 100 * HOLD {
+            *now += STEP;
+            latch.update(*now, false);
+        }
+        (*now - pressed).div_duration_f64(HOLD)
+    }
+
+    #[test]
+    fn relapses_double_the_hold_up_to_a_limit_and_a_long_calm_resets_it() {
+        let (mut latch, mut now) = (Latch::default(), Duration::ZERO);
+        let holds = [(); 8].map(|()| press(&mut latch, &mut now, RELAPSE - STEP));
+        assert_eq!(holds, [1.0, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 32.0]);
+        assert_eq!(press(&mut latch, &mut now, RELAPSE), 1.0);
+    }
+
+    #[test]
+    fn forgiven_relapses_do_not_count() {
+        let (mut latch, mut now) = (Latch::default(), Duration::ZERO);
+        let holds = [(); 3].map(|()| press(&mut latch, &mut now, STEP));
+        latch.forgive();
+        assert_eq!([(); 3].map(|()| press(&mut latch, &mut now, STEP)), holds);
+    }
+}

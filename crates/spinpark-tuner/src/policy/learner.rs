@@ -136,6 +136,32 @@ mod tests {
     }
 
     #[test]
+    fn a_clear_gain_is_taken_after_one_window() {
+        let mut site = Site::new();
+        assert_eq!(site.run(1, &[(100, 1_000)]), Some(15));
+        assert_eq!(site.run(1, &[(100, 1_000_000)]), Some(0));
+    }
+
+    #[test]
+    fn a_new_learner_ignores_earlier_waits_and_times_its_window_from_its_start() {
+        let mut site = Site::new();
+        site.run(10, &[(1_000, 1_000)]);
+        site.learner = Learner::new(Kind::MutexLock, site.now, site.total);
+        assert_eq!(site.run(1, &[(FEWEST_WAITS, 1_000_000)]), None);
+        assert_eq!(site.run(1, &[]), Some(0));
+    }
+
+    #[test]
+    fn a_site_that_polls_ignores_doubtful_waits_up_to_a_quarter() {
+        for (doubtful, budget) in [(25, 0), (26, 15)] {
+            let mut site = Site::new();
+            site.learner = Learner::new(Kind::SpinWait, site.now, site.total);
+            let waits = [(doubtful, 80_000), (100 - doubtful, 5_000_000)];
+            assert_eq!(site.run(1, &waits), Some(budget));
+        }
+    }
+
+    #[test]
     fn noise_about_a_tie_moves_nothing() {
         let mut site = Site::new();
         let spin_wins = [(140, 1_500), (860, 1_000_000)];

@@ -97,6 +97,37 @@ mod tests {
     }
 
     #[test]
+    fn a_long_calm_covers_a_small_burst_but_not_a_large_one() {
+        let credit = CREDIT.div_duration_f64(TICK);
+        for (share_of_credit, stopped) in [(0.9, false), (1.1, true)] {
+            let mut limit = WasteLimit::default();
+            run(&mut limit, 0.04, &[0.0], 100);
+            run(
+                &mut limit,
+                0.04,
+                &[0.04 * (1.0 + share_of_credit * credit)],
+                1,
+            );
+            assert_eq!(limit.stops(0), stopped);
+        }
+    }
+
+    #[test]
+    fn sites_are_stopped_until_the_rest_leave_room_to_repay() {
+        let mut limit = WasteLimit::default();
+        run(&mut limit, 0.04, &[0.015, 0.3, 0.01], 1);
+        assert_eq!(limit.stopped, [0, 1]);
+    }
+
+    #[test]
+    fn once_the_excess_is_repaid_no_further_site_is_stopped() {
+        let mut limit = WasteLimit::default();
+        run(&mut limit, 0.04, &[0.05, 0.0], 1);
+        run(&mut limit, 0.04, &[0.05, 0.025], 1);
+        assert_eq!(limit.stopped, [0]);
+    }
+
+    #[test]
     fn any_mix_of_sites_averages_within_the_allowance() {
         let mut random = fastrand::Rng::with_seed(11);
         for _ in 0..50 {
