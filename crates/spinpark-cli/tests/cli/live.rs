@@ -49,6 +49,7 @@ impl Drop for Process {
 
 /// `spinpark demo --serve` on a free port, with a config file.
 pub struct Demo {
+    #[cfg_attr(not(unix), expect(dead_code, reason = "held for its drop"))]
     pub process: Process,
     pub url: String,
     pub config: String,

@@ -46,6 +46,10 @@ pub fn read_dir(path: impl AsRef<Path>) -> impl Future<Output = io::Result<ReadD
 pub struct ReadDir(State);
 
 #[derive(Debug)]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "std's ReadDir is large on Windows"
+)]
 enum State {
     Ready(Batch),
     Reading(JoinHandle<Batch>),
