@@ -1,14 +1,16 @@
-//! Waits in a process that seccomp keeps from `membarrier`. A filter cannot be lifted, so each test
-//! runs again in a process of its own.
+//! A process that seccomp keeps from `membarrier`, or that forks. Each test runs again in a process
+//! of its own.
 
 #![cfg(all(target_os = "linux", not(spinpark_portable)))]
 
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 use std::{env, io, thread};
 
-use spinpark::{Mutex, channel};
+use spinpark::{Mutex, Tuner, channel};
 
 const REFUSE: u32 = libc::SECCOMP_RET_ERRNO | libc::EPERM as u32;
 const KILL: u32 = libc::SECCOMP_RET_KILL_PROCESS;
@@ -121,4 +123,30 @@ fn mode_off_survives_a_filter_that_kills() {
         }
         None => contend(|| ()),
     }
+}
+
+#[test]
+fn a_forked_child_can_drop_the_tuner_and_the_parent_serves_on() {
+    if let Some(status) = rerun("balanced", None) {
+        return assert!(status.success(), "{status}");
+    }
+    let builder = Tuner::builder().listen(([127, 0, 0, 1], 0).into());
+    let tuner = builder.start().unwrap();
+    let mut status = -1;
+    // SAFETY: the child only frees memory, which the C library keeps possible, and exits.
+    unsafe {
+        let child = libc::fork();
+        if child == 0 {
+            let panicked = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| drop(tuner)));
+            libc::_exit(panicked.is_err().into());
+        }
+        assert_eq!(libc::waitpid(child, &mut status, 0), child);
+    }
+    assert_eq!(status, 0);
+
+    let mut reply = String::new();
+    let mut client = TcpStream::connect(tuner.local_addr().unwrap()).unwrap();
+    client.write_all(b"GET /metrics HTTP/1.1\r\n\r\n").unwrap();
+    client.read_to_string(&mut reply).unwrap();
+    assert!(reply.contains("spinpark_park_cost_seconds"), "{reply}");
 }

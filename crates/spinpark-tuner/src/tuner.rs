@@ -39,6 +39,8 @@ use crate::{SiteReport, TunerError, host, report};
 #[must_use = "the tuner stops when it is dropped"]
 pub struct Tuner {
     shared: Arc<Shared>,
+    /// The process that has the threads.
+    process: u32,
     thread: Option<JoinHandle<()>>,
     #[cfg(feature = "prometheus")]
     server: Option<(SocketAddr, Server)>,
@@ -102,6 +104,7 @@ impl TunerBuilder {
         let thread = host::spawn("spinpark-tuner", || daemon.run()).map_err(TunerError::Spawn)?;
         Ok(Tuner {
             shared,
+            process: std::process::id(),
             thread: Some(thread),
             #[cfg(feature = "prometheus")]
             server,
@@ -142,6 +145,12 @@ fn render(shared: &Shared) -> String {
 
 impl Drop for Tuner {
     fn drop(&mut self) {
+        if self.process != std::process::id() {
+            // A forked child has no thread to join, and its signal would stop the parent's server.
+            std::mem::forget(self.thread.take());
+            #[cfg(feature = "prometheus")]
+            std::mem::forget(self.server.take());
+        }
         if let Some(thread) = self.thread.take() {
             self.shared.stop(thread.thread());
             // A panic there has been reported already, and is no reason for one here.
