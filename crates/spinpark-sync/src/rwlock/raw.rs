@@ -101,9 +101,18 @@ impl Lock {
         if state & (WRITER | UPGRADABLE | BIASED) != BIASED {
             return state & (WRITER | UPGRADABLE | READERS) != 0;
         }
-        let in_slots = Slot::filled(self.id.load(Relaxed)).count() as i64;
         // If the state has changed, a holder was at work, and may have moved a reader out of sight.
-        state::readers(state) + in_slots > 0 || self.state.load(Relaxed) != state
+        self.has_readers(state) || self.state.load(Relaxed) != state
+    }
+
+    /// Whether there are readers in the count of `state`, or in slots now.
+    #[inline]
+    fn has_readers(&self, state: u64) -> bool {
+        let in_slots = match state & BIASED {
+            0 => 0,
+            _ => Slot::filled(self.id.load(Relaxed)).count() as i64,
+        };
+        state::readers(state) + in_slots > 0
     }
 
     /// Enters as a reader; `deadline` is worked out only if that means waiting.
@@ -215,9 +224,18 @@ impl Lock {
 
     #[inline]
     pub(super) fn try_write(&self) -> bool {
-        state::readers(self.state.load(Relaxed)) <= 0
-            && self.try_claim(WRITER)
-            && self.finish_or_retreat(0)
+        self.try_trade_for_write(0)
+    }
+
+    /// Trades `held`, which is `UPGRADABLE` or nothing, for the write lock. It takes `WRITER` only
+    /// with no reader in sight, since even for a moment that turns other readers away.
+    #[inline]
+    fn try_trade_for_write(&self, held: u64) -> bool {
+        let trade = |state: u64| {
+            (state & (WRITER | UPGRADABLE) == held && !self.has_readers(state))
+                .then(|| state::entered(state - held, WRITER))
+        };
+        self.state.fetch_update(Acquire, Acquire, trade).is_ok() && self.finish_or_retreat(held)
     }
 
     /// Enters as the upgradable reader; `deadline` is worked out only if that means waiting.
@@ -247,7 +265,8 @@ impl Lock {
     #[track_caller]
     pub(super) unsafe fn upgrade(&self, deadline: impl FnOnce() -> Option<Instant>) -> bool {
         let caller = Caller::here(Kind::RwLockUpgrade);
-        self.begin_upgrade();
+        let trade = |state: u64| Some(state::entered(state - UPGRADABLE, WRITER));
+        let _ = self.state.fetch_update(Relaxed, Relaxed, trade);
         self.readers_are_gone()
             || Claimant::new(self, WRITER, true).wait(caller, deadline(), UPGRADABLE)
     }
@@ -257,15 +276,7 @@ impl Lock {
     /// The caller is the upgradable reader.
     #[inline]
     pub(super) unsafe fn try_upgrade(&self) -> bool {
-        state::readers(self.state.load(Relaxed)) <= 0 && {
-            self.begin_upgrade();
-            self.finish_or_retreat(UPGRADABLE)
-        }
-    }
-
-    fn begin_upgrade(&self) {
-        let trade = |state: u64| Some(state::entered(state - UPGRADABLE, WRITER));
-        let _ = self.state.fetch_update(Relaxed, Relaxed, trade);
+        self.try_trade_for_write(UPGRADABLE)
     }
 
     /// For the owner of `WRITER`, who trades it for `keep` unless the readers are gone.
