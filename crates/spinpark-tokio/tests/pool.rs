@@ -331,9 +331,14 @@ fn an_executor_of_the_callers_own_inside_a_task_is_woken() {
         }
     }
     on_each_runtime(|| async {
-        for _ in 0..3 {
+        // Enough to spend the task's cooperative budget, which nothing renews here.
+        for round in 0..300 {
             let (tell, told) = mpsc::channel();
-            let (mut job, waker) = (offload_from_a_spinning_site(), Arc::new(Tell(tell)).into());
+            let waker = Arc::new(Tell(tell)).into();
+            let mut job = match round {
+                0..3 => offload_from_a_spinning_site(),
+                _ => spawn_blocking(|| ()),
+            };
             while Pin::new(&mut job)
                 .poll(&mut Context::from_waker(&waker))
                 .is_pending()

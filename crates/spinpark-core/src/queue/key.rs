@@ -21,6 +21,10 @@ impl Key {
     /// The condition variable's own lane, in which no task can have been leaked.
     pub const CONDVAR_LANE: u8 = u8::MAX - 3;
 
+    /// The async locks' own lane, so that a future leaked there takes nothing from a later primitive
+    /// of another type.
+    pub const PERMIT_LANE: u8 = u8::MAX - 4;
+
     /// The lane of tasks that have been woken and whose wakers are yet to be called.
     pub(super) const TICKET_LANE: u8 = u8::MAX;
 

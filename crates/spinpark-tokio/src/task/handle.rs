@@ -10,13 +10,13 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use spinpark_core::{Arm, Caller, Kind, Seat, Wait, sys};
-use tokio::task::coop;
 
 use super::JoinError;
 use super::allowance::{self, Round};
 use super::job::Promise;
 use super::pool::Load;
 use super::registry;
+use crate::budget::{self, Yielded};
 
 /// Awaits the result of [`spawn_blocking`](super::spawn_blocking). Dropping it lets the job run on.
 ///
@@ -31,6 +31,7 @@ pub struct JoinHandle<T> {
     location: &'static Location<'static>,
     wait: Option<Wait>,
     yielded: Option<Round>,
+    for_budget: Yielded,
 }
 
 impl<T> JoinHandle<T> {
@@ -42,6 +43,7 @@ impl<T> JoinHandle<T> {
             location,
             wait: None,
             yielded: None,
+            for_budget: Yielded::No,
         }
     }
 
@@ -112,9 +114,13 @@ impl<T> Future for JoinHandle<T> {
     type Output = Result<T, JoinError>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let budget = ready!(coop::poll_proceed(context));
+        let owes_yield = self.for_budget.is_owed(context.waker());
         ready!(self.poll_done(context));
-        budget.made_progress();
+        if owes_yield {
+            self.for_budget.yield_task(context);
+            return Poll::Pending;
+        }
+        budget::charge();
         self.end_wait().into_iter().for_each(Wait::finish);
         let outcome = self.promise.take().and_then(|mut promise| promise.take());
         Poll::Ready(outcome.expect("JoinHandle polled after completion"))

@@ -10,11 +10,11 @@ use spinpark_core::{Arm, Caller, Condition, Kind, Place, Waiting};
 use tokio::sync::TryAcquireError;
 use tokio::task::coop;
 
-use super::budget::{self, Yielded};
 use super::desk::{Admission, Call, Desk, Request, Standing};
 use super::hints::Holders;
 use super::promises::BatchNumber;
 use super::{Closed, Engine, Order, check_count, less};
+use crate::budget::{self, Yielded};
 
 impl Engine {
     /// Takes `want` permits in a task and charges its budget, if neither means waiting. This spares

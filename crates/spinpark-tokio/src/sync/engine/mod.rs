@@ -32,7 +32,6 @@
 //! the lower `promised`.
 
 mod acquire;
-mod budget;
 mod desk;
 mod hints;
 mod promises;
@@ -106,7 +105,7 @@ impl Engine {
 
     #[inline]
     fn key(&self) -> Key {
-        Key::of(&self.state)
+        Key::of(&self.state).lane(Key::PERMIT_LANE)
     }
 
     /// Runs `business` with the queue locked. Wakers are called after it, unlocked.

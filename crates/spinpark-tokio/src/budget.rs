@@ -13,7 +13,7 @@ use tokio::task::coop;
 
 /// The address of a waker's vtable, which tells executors apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct WakerKind(usize);
+pub(crate) struct WakerKind(usize);
 
 impl WakerKind {
     fn of(waker: &Waker) -> WakerKind {
@@ -28,14 +28,14 @@ thread_local! {
 
 /// Charges the budget, if any is left.
 #[inline]
-pub(super) fn charge() {
+pub(crate) fn charge() {
     // Dropping the receipt would refund the charge, or cost a call to find that it must not.
     std::mem::forget(coop::poll_proceed(&mut Context::from_waker(Waker::noop())));
 }
 
 /// Whether a request has let other tasks run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Yielded {
+pub(crate) enum Yielded {
     No,
     /// It has woken itself, and has not been polled since.
     OnTrial(WakerKind),
@@ -45,7 +45,7 @@ pub(super) enum Yielded {
 impl Yielded {
     /// Begins a poll. Returns whether the request has to yield before it may succeed.
     #[inline]
-    pub(super) fn is_owed(&mut self, waker: &Waker) -> bool {
+    pub(crate) fn is_owed(&mut self, waker: &Waker) -> bool {
         match std::mem::replace(self, Yielded::Yes) {
             Yielded::No => return !coop::has_budget_remaining(),
             Yielded::OnTrial(kind) => {
@@ -59,7 +59,7 @@ impl Yielded {
     }
 
     /// Has a task without budget polled again.
-    pub(super) fn yield_task(&mut self, context: &mut Context<'_>) {
+    pub(crate) fn yield_task(&mut self, context: &mut Context<'_>) {
         let kind = WakerKind::of(context.waker());
         if kind != RETURNS_TO_TOKIO.get() || coop::poll_proceed(context).is_ready() {
             *self = Yielded::OnTrial(kind);
