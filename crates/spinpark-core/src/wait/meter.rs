@@ -239,7 +239,7 @@ impl Wait {
     /// Two threads that hand work to each other by spinning never sleep, and Linux may have a third
     /// that wakes on one of their CPUs wait out a whole time slice.
     #[inline]
-    pub fn give_way(&mut self, now: u64, good_time: impl FnOnce() -> bool) {
+    pub fn share_cpu(&mut self, now: u64, good_time: impl FnOnce() -> bool) {
         if self.nanos_left() > 0 && os_yield::courtesy_is_due(now) && good_time() {
             self.os_yield();
         }

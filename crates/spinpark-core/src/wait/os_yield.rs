@@ -46,7 +46,7 @@ thread_local! {
     static NEXT_COURTESY: Cell<u64> = const { Cell::new(0) };
 }
 
-/// Whether it is time for this thread to give way again. Saying so starts the next period.
+/// Whether it is time for this thread to share its CPU again. Saying so starts the next period.
 #[inline]
 pub(super) fn courtesy_is_due(now: u64) -> bool {
     let is_due = now >= NEXT_COURTESY.get() && !cfg!(spinpark_loom);

@@ -93,7 +93,7 @@ impl<T> JoinHandle<T> {
             promise.stop_watching();
         } else {
             wait.catch_up_spinning();
-            wait.give_way(sys::now(), || load == Some(Load::Calm));
+            wait.share_cpu(sys::now(), || load == Some(Load::Calm));
             self.yielded = Some(allowance::yield_task(context));
         }
         Poll::Pending

@@ -60,7 +60,7 @@ impl Runner {
         let (Role::Spinning, Some(wait)) = (self.role, &mut self.wait) else {
             return;
         };
-        wait.give_way(now, || self.pool.load() == Load::Calm);
+        wait.share_cpu(now, || self.pool.load() == Load::Calm);
         while !self.pool.has_jobs() && wait.pause(1) {
             self.owed
                 .take_if(|_| wait.elapsed() > GRACE)
