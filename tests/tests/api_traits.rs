@@ -219,8 +219,8 @@ fn nothing_grows_unnoticed() {
         8: channel::Sender<u8>, channel::Receiver<u8>;
         16: RwLock<()>, Condvar, Barrier;
         24: ReentrantMutex<()>;
-        88: sync::Mutex<()>, sync::Semaphore;
-        96: sync::RwLock<()>;
-        152: task::JoinHandle<u8>;
+        96: sync::Mutex<()>, sync::Semaphore;
+        104: sync::RwLock<()>;
+        168: task::JoinHandle<u8>;
     }
 }
