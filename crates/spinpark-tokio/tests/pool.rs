@@ -201,7 +201,7 @@ fn shutdown_waits_for_a_started_job_and_cancels_later_ones() {
 }
 
 #[test]
-fn detached_jobs_that_would_have_a_thread_in_tokio_all_run_at_shutdown() {
+fn jobs_that_would_have_a_thread_in_tokio_all_run_at_shutdown() {
     guarded(|| {
         const JOBS: usize = 20;
         let runtime = one_thread(|builder| builder);
@@ -211,7 +211,7 @@ fn detached_jobs_that_would_have_a_thread_in_tokio_all_run_at_shutdown() {
             let (all_there, ran) = (all_there.clone(), ran.clone());
             spawn_blocking(move || (all_there.wait(), ran.fetch_add(1, Relaxed)))
         });
-        drop((handles, context));
+        drop((context, handles));
         drop(runtime);
         assert_eq!(ran.load(Relaxed), JOBS);
     });

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::job::Job;
 
-/// The most runners that are woken at once for speed alone.
-const MAX_HERD: u32 = 8;
+/// How many jobs that are shorter than a park count towards waking runners at once.
+const SHORT_JOBS_IN_VIEW: usize = 8;
 
 /// The most room for jobs that an idle pool keeps.
 const IDLE_CAPACITY: usize = 1024;
@@ -74,7 +74,10 @@ impl JobTime {
 
     /// How many runners to wake for `jobs`: one for each park's worth of work.
     pub(super) fn runners_for(self, jobs: usize, park_cost: Duration) -> usize {
-        let jobs = jobs.min(MAX_HERD as usize);
+        if Duration::from_nanos(self.0.into()) >= park_cost {
+            return jobs;
+        }
+        let jobs = jobs.min(SHORT_JOBS_IN_VIEW);
         self.in_parks(jobs, park_cost).max(1).min(jobs)
     }
 
@@ -106,7 +109,7 @@ mod tests {
         for long in [JobTime::UNKNOWN, after(20_000), after(u64::MAX)] {
             assert_eq!(
                 [0, 1, 5, 900].map(|n| long.runners_for(n, PARK)),
-                [0, 1, 5, 8]
+                [0, 1, 5, 900]
             );
         }
         assert_eq!(

@@ -7,11 +7,11 @@
 //! **No stranded job.** Any job may block for ever, so a queued job never counts on a runner that is
 //! inside one. While the queue is not empty, a runner is `spinning` or `starting`. Whoever would
 //! leave it otherwise, by adding a job or by taking one, starts another. So a burst that one runner
-//! can finish before the next is awake wakes no herd. Longer jobs get several at once.
+//! can finish before the next is awake wakes no herd. Longer jobs, and a pool's first, get one each.
 //!
 //! **No job dropped unseen.** Once the runtime shuts down no runner can be started, and jobs without
-//! one are cancelled. A job whose handle is gone has nobody to tell, so it gets a runner of its own
-//! at once, as it would in tokio.
+//! one are cancelled. A job whose handle is gone has nobody to tell, so if that happens inside the
+//! runtime it gets a runner of its own at once, as it would in tokio.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -301,5 +301,41 @@ impl Drop for Start {
 pub(super) fn launch_quietly(start: Option<Start>) {
     if let Some(start) = start {
         drop(catch_unwind(AssertUnwindSafe(|| start.launch())));
+    }
+}
+
+#[cfg(all(test, not(spinpark_loom)))]
+mod tests {
+    use std::cell::RefCell;
+    use std::panic::Location;
+
+    use super::*;
+    use crate::task::job;
+
+    thread_local!(static LAUNCHED: RefCell<Vec<Start>> = const { RefCell::new(Vec::new()) });
+
+    #[test]
+    fn covered_jobs_outlast_a_refused_runner_and_later_ones_do_not() {
+        let pool = Pool::new(|start| LAUNCHED.with_borrow_mut(|all| all.push(start)));
+        (0..20).for_each(|_| pool.state.lock().jobs.pace.learn(0));
+        let submit = || {
+            let (job, promise) = job::new(Location::caller(), || ());
+            pool.submit(job).into_iter().for_each(Start::launch);
+            promise
+        };
+        let covered = [(); 5].map(|()| submit());
+        assert_eq!(pool.state.lock().jobs.len(), 5);
+        pool.cover_each();
+        let mut late = submit();
+        let refused = pool.ask(&mut pool.state.lock(), false);
+        let mut starts = LAUNCHED.take();
+        // On a slow machine an unanswered request is repeated.
+        starts.truncate(5);
+        drop(refused);
+        assert!(late.take().unwrap().unwrap_err().is_cancelled());
+        starts.into_iter().for_each(Start::run);
+        for mut promise in covered {
+            promise.take().unwrap().unwrap();
+        }
     }
 }
