@@ -4,11 +4,16 @@
 //! the scheduler and has polled timers and I/O. Under another executor's `block_on` inside a task,
 //! neither that wake nor a new budget ever comes. So a request yields once at most, and defers only a
 //! kind of waker that has been seen to come back with a new budget. Any other is woken at once.
+//!
+//! A combinator with wakers of its own, such as `FuturesUnordered`, hides who polls it. Once one has
+//! run as a task, the same type under a nested `block_on` can hang here, as on tokio's own types.
+//! Waking at once every time, as the channel does, would rouse an idle worker in every 128 turns.
 
 use std::cell::Cell;
 use std::ptr;
 use std::task::{Context, Waker};
 
+use tokio::runtime::Handle;
 use tokio::task::coop;
 
 /// The address of a waker's vtable, which tells executors apart.
@@ -62,8 +67,22 @@ impl Yielded {
     pub(crate) fn yield_task(&mut self, context: &mut Context<'_>) {
         let kind = WakerKind::of(context.waker());
         if kind != RETURNS_TO_TOKIO.get() || coop::poll_proceed(context).is_ready() {
-            *self = Yielded::OnTrial(kind);
-            context.waker().wake_by_ref();
+            self.wake_at_once(context.waker());
         }
+    }
+
+    /// As `yield_task`, for one that others wait for. No other worker could take it over from a
+    /// deferred wake if this one blocked.
+    pub(crate) fn yield_holder(&mut self, context: &mut Context<'_>) {
+        if Handle::try_current().is_ok_and(|runtime| runtime.metrics().num_workers() > 1) {
+            self.wake_at_once(context.waker());
+        } else {
+            self.yield_task(context);
+        }
+    }
+
+    fn wake_at_once(&mut self, waker: &Waker) {
+        *self = Yielded::OnTrial(WakerKind::of(waker));
+        waker.wake_by_ref();
     }
 }

@@ -266,8 +266,10 @@ impl Future for Acquire<'_> {
             // Others would wait for as long as it is away, so only a strict order keeps its turn.
             if taker.engine.order == Order::Overtaking {
                 taker.exchange(Has::Nothing);
+                this.yielded.yield_task(context);
+            } else {
+                this.yielded.yield_holder(context);
             }
-            this.yielded.yield_task(context);
             return Poll::Pending;
         }
         budget::charge();
