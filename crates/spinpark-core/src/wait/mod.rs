@@ -13,4 +13,5 @@ pub use condition::{Arm, Condition, Place};
 pub use meter::Wait;
 pub use seat::Seat;
 pub use task::Waiting;
+use thread::leaves_time_for;
 pub use thread::{deadline_after, wait};

@@ -9,9 +9,9 @@
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use super::{Condition, Wait};
+use super::{Condition, Wait, leaves_time_for};
 use crate::{Reason, Site, Suspension, control, sys};
 
 /// About the CPU time of a yield that switches threads. Its own duration does not tell, since that
@@ -23,6 +23,9 @@ const REACH: u64 = 8;
 
 /// A yield that takes longer than this has handed over a time slice.
 const SLOW_NANOS: u64 = 500_000;
+
+/// A wait with less time left than this does not yield, since it could miss its deadline.
+const TIME_SLICE: Duration = Duration::from_millis(4);
 
 /// What a quick yield is taken to have saved, and the most that a thread can save up.
 const SAVING_NANOS: u64 = 2_000;
@@ -89,7 +92,7 @@ pub(super) fn yield_on<C: Condition>(
     while output.is_none()
         && yields < allowed.min(condition.os_yields().into())
         && in_reach(wait)
-        && deadline.is_none_or(|deadline| Instant::now() < deadline)
+        && leaves_time_for(TIME_SLICE, deadline)
         && wait.os_yield_now(|| well_spent(condition))
     {
         yields += 1;
@@ -172,8 +175,6 @@ fn next_ban(last: u64, free_for: u64, loss: u64) -> u64 {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
     use crate::queue::{Key, Queue};
     use crate::{Arm, Caller, Kind, Mode, Place, Rule, deadline_after};
@@ -227,7 +228,7 @@ mod tests {
         let (caller, mut never) = (Caller::here(Kind::EventWait), Never(0));
         caller.site().set_tuned(Some(Duration::ZERO));
         for _ in 0..WAITS {
-            crate::wait(&mut never, caller, deadline_after(Duration::from_millis(1)));
+            crate::wait(&mut never, caller, deadline_after(2 * TIME_SLICE));
         }
         let yields = never.0 - WAITS;
         assert!(yields < WAITS, "{yields} yields");

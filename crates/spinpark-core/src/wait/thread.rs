@@ -15,6 +15,10 @@ pub fn deadline_after(timeout: Duration) -> Option<Instant> {
     Instant::now().checked_add(timeout)
 }
 
+pub(super) fn leaves_time_for(absence: Duration, deadline: Option<Instant>) -> bool {
+    deadline.is_none_or(|deadline| deadline.saturating_duration_since(Instant::now()) > absence)
+}
+
 /// Blocks until `condition` yields its output, and records the wait at the caller's site. Returns
 /// `None` only if the deadline passed, and then only after [`Condition::cancelled`].
 ///

@@ -9,10 +9,10 @@ pub(super) mod give_way;
 pub(super) mod nap;
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::patience::turns_of;
-use super::{Condition, Wait};
+use super::{Condition, Wait, leaves_time_for};
 use crate::queue::Key;
 use crate::{hash, sys};
 
@@ -32,10 +32,6 @@ fn apply_to(condition: &impl Condition) -> bool {
 
 fn between(start: u64, end: u64) -> Duration {
     Duration::from_nanos(end.saturating_sub(start))
-}
-
-fn leaves_time_for(absence: Duration, deadline: Option<Instant>) -> bool {
-    deadline.is_none_or(|deadline| deadline.saturating_duration_since(Instant::now()) > absence)
 }
 
 /// The time for which a waiting thread is off its CPU, in the line or outside it.
