@@ -180,6 +180,18 @@ mod tests {
     }
 
     #[test]
+    fn queueing_is_judged_against_cpu_time_and_only_then_is_idle_time_read() {
+        let queues = |look: Look| {
+            let mut host = Replay::new(None);
+            host.play(look, 1);
+            host.pressure.wants_idle_share()
+        };
+        assert!(queues((100, 30, 0, 0.0)) && queues((990, 300, 0, 0.0)));
+        assert!(!queues((100, 20, 0, 0.0)) && !queues((990, 200, 0, 0.0)));
+        assert!(!queues((1, 1, 0, 0.0)));
+    }
+
+    #[test]
     fn a_crowd_is_followed_both_ways_although_parking_shows_delay() {
         let mut host = Replay::new(None);
         assert_eq!(host.play(CROWDED, 2), Some(Suspension::Crowded));
