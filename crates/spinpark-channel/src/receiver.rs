@@ -45,6 +45,8 @@ impl<T> Receiver<T> {
     }
 
     /// Blocks until there is a message, or the channel is empty and every sender is gone.
+    ///
+    /// In a task call [`recv_async`](Self::recv_async): this would hold up the whole worker.
     #[inline]
     #[track_caller]
     pub fn recv(&self) -> Result<T, RecvError> {

@@ -45,6 +45,8 @@ impl<T> Sender<T> {
     }
 
     /// Blocks until `message` is sent, or every receiver is gone.
+    ///
+    /// In a task call [`send_async`](Self::send_async): this would hold up the whole worker.
     #[inline]
     #[track_caller]
     pub fn send(&self, message: T) -> Result<(), SendError<T>> {
