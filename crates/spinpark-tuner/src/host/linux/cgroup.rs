@@ -58,19 +58,15 @@ impl Cgroup {
             .map_err(|cause| io::Error::other(cause.clone()))?;
 
         let mut limit = Limit::default();
-        // Since Linux 6.6 this file shows throttling by any ancestor, even one hidden from us.
-        let mut statistics = vec![folders[0].join("cpu.stat.local")];
+        let mut totals = Vec::from_iter(throttled_locally(folders)?);
         for folder in folders {
             if let Some(cores) = quota(*version, folder)? {
                 limit.quota = Some(limit.quota.map_or(cores, |inner| inner.min(cores)));
-                statistics.push(folder.join("cpu.stat"));
+                totals.extend(throttled_in(folder.join("cpu.stat"))?);
             }
         }
         let before = std::mem::take(&mut self.throttled);
-        for file in statistics {
-            let Some(total) = read_if_present(&file)?.as_deref().and_then(throttled) else {
-                continue;
-            };
+        for (file, total) in totals {
             // The levels' throttled times overlap, so take the largest and not the sum.
             let new = total.saturating_sub(before.get(&file).copied().unwrap_or(total));
             limit.newly_throttled = limit.newly_throttled.max(new);
@@ -142,6 +138,19 @@ fn quota(version: Version, folder: &Path) -> io::Result<Option<f64>> {
         (Some(Ok(quota @ 1..)), Some(Ok(period @ 1..))) => Ok(Some(quota as f64 / period as f64)),
         _ => Err(malformed(&file)),
     }
+}
+
+/// Since Linux 6.6, `cpu.stat.local` shows throttling by any ancestor, even one hidden from us. It is
+/// empty at a level where the controller is not enabled, whose threads count in the level above.
+fn throttled_locally(folders: &[PathBuf]) -> io::Result<Option<(PathBuf, Duration)>> {
+    let read = |folder: &PathBuf| throttled_in(folder.join("cpu.stat.local")).transpose();
+    folders.iter().find_map(read).transpose()
+}
+
+/// A statistics file and its throttled time, if it has one.
+fn throttled_in(file: PathBuf) -> io::Result<Option<(PathBuf, Duration)>> {
+    let total = read_if_present(&file)?.as_deref().and_then(throttled);
+    Ok(total.map(|total| (file, total)))
 }
 
 fn throttled(stat: &str) -> Option<Duration> {
@@ -221,6 +230,18 @@ mod tests {
         tree.write("my fs/cpu.stat.local", "throttled_usec 1000");
         tree.sample();
         tree.write("my fs/cpu.stat.local", "throttled_usec 4000");
+        assert_eq!(tree.sample(), (None, 3));
+    }
+
+    #[test]
+    fn local_throttling_is_read_at_the_innermost_level_that_has_the_controller() {
+        let mut tree = Tree::new("0::/slice/app", V2);
+        tree.write("my fs/slice/app/cpu.stat.local", "");
+        tree.write("my fs/slice/cpu.stat.local", "throttled_usec 1000");
+        tree.write("my fs/cpu.stat.local", "throttled_usec 1000");
+        tree.sample();
+        tree.write("my fs/slice/cpu.stat.local", "throttled_usec 4000");
+        tree.write("my fs/cpu.stat.local", "throttled_usec 9000");
         assert_eq!(tree.sample(), (None, 3));
     }
 
