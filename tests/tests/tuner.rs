@@ -115,7 +115,7 @@ fn the_environment_beats_the_file_but_for_off_and_must_be_valid() {
     set("fast");
     let started = Tuner::builder().start();
     set("");
-    assert!(matches!(started, Err(TunerError::EnvMode)));
+    assert!(matches!(started, Err(TunerError::EnvMode(_))));
 }
 
 #[test]

@@ -4,6 +4,7 @@
 
 use std::ffi::CStr;
 use std::fmt;
+use std::io::{Cursor, Write};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
@@ -59,17 +60,47 @@ static SETTINGS: Settings = Settings {
 
 static SITE_HOOK: OnceLock<fn(&'static Site)> = OnceLock::new();
 
-/// `SPINPARK_MODE` is set to something that is no mode.
+/// `SPINPARK_MODE` is set to something that is no mode. It keeps the start of the value in place,
+/// so neither making nor displaying it allocates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct InvalidEnvMode;
+pub struct InvalidEnvMode {
+    start: [u8; Self::KEPT],
+    length: usize,
+}
 
 impl InvalidEnvMode {
-    const TEXT: &str = "SPINPARK_MODE must be balanced, latency or off";
+    const KEPT: usize = 32;
+
+    fn new(value: &[u8]) -> Self {
+        Self {
+            start: std::array::from_fn(|at| value.get(at).copied().unwrap_or(0)),
+            length: value.len(),
+        }
+    }
+
+    /// A wait has no way to return the error. It must not take stderr's lock, which its own thread's
+    /// partner may hold.
+    fn warn(self) {
+        // An escaped byte takes at most six.
+        let mut line = Cursor::new([0; 128 + 6 * Self::KEPT]);
+        let _ = writeln!(line, "spinpark: {self}; ignoring it");
+        // SAFETY: a cursor that has only been written to stands within its array.
+        unsafe { libc::write(2, line.get_ref().as_ptr().cast(), line.position() as _) };
+    }
 }
 
 impl fmt::Display for InvalidEnvMode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(Self::TEXT)
+        f.write_str("SPINPARK_MODE must be balanced, latency or off, not \"")?;
+        for chunk in self.start[..self.length.min(Self::KEPT)].utf8_chunks() {
+            let (text, rest) = (chunk.valid().escape_debug(), chunk.invalid().escape_ascii());
+            write!(f, "{text}{rest}")?;
+        }
+        f.write_str(if self.length > Self::KEPT {
+            "\"..."
+        } else {
+            "\""
+        })
     }
 }
 
@@ -93,7 +124,7 @@ pub fn env_mode() -> Result<Option<Mode>, InvalidEnvMode> {
             .ok()
             .and_then(Mode::from_name)
             .map(Some)
-            .ok_or(InvalidEnvMode),
+            .ok_or_else(|| InvalidEnvMode::new(value.to_bytes())),
     }
 }
 
@@ -102,13 +133,8 @@ fn read_env_mode() -> Option<Mode> {
     let read = env_mode();
     let mode = read.unwrap_or(None);
     let first = SETTINGS.env_mode.swap(Mode::pack(mode), Relaxed) == ENV_UNREAD;
-    if first && read.is_err() {
-        // A wait has no way to return the error. It must not take stderr's lock, which its own thread's
-        // partner may hold.
-        for text in ["spinpark: ", InvalidEnvMode::TEXT, "; ignoring it\n"] {
-            // SAFETY: the pointer and the length are those of one string.
-            unsafe { libc::write(2, text.as_ptr().cast(), text.len() as _) };
-        }
+    if first && let Err(error) = read {
+        error.warn();
     }
     mode
 }

@@ -21,7 +21,7 @@ pub enum TunerError {
     /// Another tuner is running in this process.
     AlreadyRunning,
     /// `SPINPARK_MODE` is set to something that is no mode.
-    EnvMode,
+    EnvMode(InvalidEnvMode),
     /// The config file is missing, unreadable or invalid.
     Config(ConfigError),
     /// The address for the metrics cannot be listened on.
@@ -34,7 +34,7 @@ impl fmt::Display for TunerError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::AlreadyRunning => f.write_str("a tuner is already running in this process"),
-            Self::EnvMode => InvalidEnvMode.fmt(f),
+            Self::EnvMode(error) => error.fmt(f),
             Self::Config(error) => error.fmt(f),
             Self::Listen(address, error) => write!(f, "cannot listen on {address}: {error}"),
             Self::Spawn(error) => write!(f, "cannot start the tuner's thread: {error}"),
@@ -55,7 +55,7 @@ impl From<TunerError> for io::Error {
     fn from(error: TunerError) -> Self {
         let kind = match &error {
             TunerError::AlreadyRunning => io::ErrorKind::AlreadyExists,
-            TunerError::EnvMode | TunerError::Config(_) => io::ErrorKind::InvalidInput,
+            TunerError::EnvMode(_) | TunerError::Config(_) => io::ErrorKind::InvalidInput,
             TunerError::Listen(_, cause) | TunerError::Spawn(cause) => cause.kind(),
         };
         io::Error::new(kind, error)

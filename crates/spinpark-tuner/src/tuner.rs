@@ -79,7 +79,7 @@ impl TunerBuilder {
     /// and changes no setting.
     pub fn start(self) -> Result<Tuner, TunerError> {
         let only = OnlyTuner::claim()?;
-        control::env_mode().map_err(|_| TunerError::EnvMode)?;
+        control::env_mode().map_err(TunerError::EnvMode)?;
         let (watch, config) = match self.config_file.map(Watch::open).transpose() {
             Ok(Some((watch, config))) => (Some(watch), config),
             Ok(None) => (None, Config::default()),

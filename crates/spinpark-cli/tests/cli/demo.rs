@@ -83,3 +83,18 @@ fn serving_ends_on_time_and_does_not_start_on_a_bad_port_or_config() {
         "line 2",
     );
 }
+
+#[test]
+fn a_bad_mode_in_the_environment_is_quoted_as_text() {
+    let long = "x".repeat(500);
+    for (mode, quoted) in [
+        ("fäst\u{1b}\n", r#"not "fäst\u{1b}\n""#),
+        (&long, "xx\"..."),
+    ] {
+        let mut demo = spinpark(&["demo", "--serve", "--seconds=0.1", "--listen=127.0.0.1:0"]);
+        let output = demo.env("SPINPARK_MODE", mode).output().unwrap();
+        let errors = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(output.status.code(), Some(1));
+        assert!(errors.contains(&format!("{quoted}\n")), "{errors}");
+    }
+}
