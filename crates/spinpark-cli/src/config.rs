@@ -13,7 +13,7 @@ const EXAMPLE: &str = "Example:\n  spinpark config check config/spinpark.toml";
 #[derive(clap::Subcommand)]
 #[command(after_help = EXAMPLE)]
 pub enum Command {
-    /// Validate a config file, and print its settings in canonical form
+    /// Validate a config file, print its settings, and warn of rules that cannot work
     #[command(after_help = EXAMPLE)]
     Check {
         /// The config file
@@ -23,5 +23,9 @@ pub enum Command {
 
 /// Runs the command.
 pub fn run(Command::Check { file }: &Command) -> Result<()> {
-    text::print(Config::load(file)?)
+    let config = Config::load(file)?;
+    for warning in config.warnings() {
+        text::warn(&format!("{}: {warning}", file.display()));
+    }
+    text::print(config)
 }

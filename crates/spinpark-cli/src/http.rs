@@ -110,6 +110,10 @@ impl Endpoint {
                 humantime::format_duration(self.options.timeout)
             ),
             ureq::Error::BodyExceedsLimit(_) => too_large(),
+            #[cfg(feature = "https")]
+            ureq::Error::Io(error) if is_not_tls(&error) => {
+                anyhow!("the server does not speak TLS; try http://")
+            }
             ureq::Error::Io(error) => anyhow!("{error}"),
             other => anyhow!("{other}"),
         })
@@ -127,6 +131,18 @@ impl Reply {
 /// The refusal of input past [`MAX_BYTES`].
 pub fn too_large() -> anyhow::Error {
     anyhow!("over the limit of {} MiB", MAX_BYTES >> 20)
+}
+
+/// Whether what the server sent is no TLS record at all.
+#[cfg(feature = "https")]
+fn is_not_tls(error: &std::io::Error) -> bool {
+    use rustls::{Error, InvalidMessage};
+
+    let cause = error.get_ref().and_then(|cause| cause.downcast_ref());
+    matches!(
+        cause,
+        Some(Error::InvalidMessage(InvalidMessage::InvalidContentType))
+    )
 }
 
 fn with_path(url: &str, path: impl Fn(&str) -> String) -> Result<Uri> {

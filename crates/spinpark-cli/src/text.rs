@@ -25,6 +25,11 @@ pub fn print(text: impl Display) -> Result<()> {
     Ok(writeln!(io::stdout(), "{}", text.to_string().trim_end())?)
 }
 
+/// Prints one line on stderr about something that does not stop the command.
+pub fn warn(message: &str) {
+    let _ = writeln!(io::stderr(), "spinpark: warning: {}", printable(message));
+}
+
 /// Spells out the characters that would move the cursor, end the line or reorder it.
 pub fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());

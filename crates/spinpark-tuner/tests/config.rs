@@ -55,7 +55,57 @@ fn the_shipped_file_holds_the_defaults_and_its_examples_parse() {
     for start in ["[[site]]", "match =", "kind =", "spin =", "mode ="] {
         text = text.replace(&format!("# {start}"), start);
     }
-    assert_eq!(Config::parse(&text).unwrap().rules.len(), 2);
+    let examples = Config::parse(&text).unwrap();
+    assert_eq!((examples.rules.len(), examples.warnings()), (2, Vec::new()));
+    for label in ["src/cache.rs:1", "crates/api/src/cache.rs:1"] {
+        assert!(examples.rule_for(label, Kind::MutexLock).is_some());
+    }
+}
+
+#[test]
+fn a_hint_names_nothing_beside_the_point() {
+    let cause = |text: &str| Config::parse(text).unwrap_err().cause().to_owned();
+    assert!(cause("max_spin = '1us'").ends_with("it goes under [limits]"));
+    assert!(!cause("[[site]]\nkind = 'lock'").contains("block_on"));
+}
+
+#[test]
+fn a_rule_that_cannot_work_gets_a_warning_with_its_fix() {
+    let warnings = |glob: &str, spin: &str| {
+        let text = format!("[[site]]\nmatch = '{glob}'\nspin = '{spin}'");
+        Config::parse(&text).unwrap().warnings()
+    };
+    for (glob, spin, fix) in [
+        ("src/main.rs", "1us", r#"write "src/main.rs:*""#),
+        ("*.rs", "1us", r#"write "*.rs:*""#),
+        ("a.rs:", "1us", r#"write "a.rs:*""#),
+        ("a.rs:10:5", "1us", r#"write "a.rs:*""#),
+        ("a.rs:10-20", "1us", r#"write "a.rs:*""#),
+        ("r2d2", "1us", r#"write "r2d2*""#),
+        (r"src\a.rs:*", "1us", "write /"),
+        ("./src/a.rs:*", "1us", "start with *"),
+        ("/srv/app/src/*", "1us", "start with *"),
+        ("src/{a,b}.rs:*", "1us", "one rule for each"),
+        ("*", "51us", "raise `max_spin`"),
+    ] {
+        let found = warnings(glob, spin);
+        assert!(
+            found.len() == 1 && found[0].contains(fix),
+            "{glob}: {found:?}"
+        );
+    }
+    for glob in [
+        "*",
+        "src/*",
+        "a.rs:7",
+        "*:42",
+        "*42",
+        "a.rs:4?",
+        "a.rs:[1-4]0",
+        "(other)",
+    ] {
+        assert_eq!(warnings(glob, "50us"), [""; 0], "{glob}");
+    }
 }
 
 #[test]
@@ -111,7 +161,11 @@ fn a_fault_is_named_with_its_line() {
         ("0.5%", "101%", 5, "above the limit of 100%"),
         ("latency", "fast\\u001b[2J", 1, "\"fast\\u{1b}[2J\" is not"),
         ("\"latency\"", "false", 1, "expected text in quotes"),
-        ("mutex_lock", "mutex", 13, "the nearest is `mutex_lock`"),
+        ("mutex_lock", "mutex_lok", 13, "the nearest is `mutex_lock`"),
+        ("mutex_lock", "Lock", 13, "try `mutex_lock`, `"),
+        ("spin = \"15", "budget = \"15", 9, "try `spin`"),
+        ("max_spin", "max_budget", 4, "try `max_spin`"),
+        ("match = \"src/*", "site = \"src/*", 8, "try `match`"),
         ("30us", "soon", 4, "does not start with a number"),
         ("0.5%", "5us", 5, "unknown unit \"us\"; use %"),
         ("[limits]", "limits = 1\n[other]", 3, "write [limits]"),

@@ -73,7 +73,7 @@
 //! mode = "balanced"
 //!
 //! [[site]]
-//! match = "src/cache.rs:*"
+//! match = "*src/cache.rs:*"
 //! spin = "5us"
 //! ```
 //!

@@ -10,13 +10,12 @@ use anyhow::{Result, ensure};
 use crate::scrape::Source;
 use crate::{http, text};
 
-/// Compare two saved scrapes: totals, and the sites most helped and most hurt
+/// Compare two scrapes, from files or URLs: totals, and the sites most helped and most hurt
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   curl -so before.prom http://127.0.0.1:9464/metrics
   (change the config, or deploy, and wait)
-  curl -so after.prom http://127.0.0.1:9464/metrics
-  spinpark diff before.prom after.prom")]
+  spinpark diff before.prom http://127.0.0.1:9464/metrics")]
 pub struct Args {
     /// The earlier scrape: a file, or a metrics URL
     before: PathBuf,
@@ -26,8 +25,8 @@ pub struct Args {
     #[arg(long)]
     by_file: bool,
     /// A site has changed if its time lost moved by more than this
-    #[arg(long, value_name = "PERCENT", default_value_t = 5)]
-    threshold: u32,
+    #[arg(long, value_name = "PERCENT", default_value = "5%", value_parser = parse_percent)]
+    threshold: f64,
     /// How many sites to list as helped, and as hurt
     #[arg(long, value_name = "N", default_value_t = 10)]
     limit: usize,
@@ -46,8 +45,16 @@ pub fn run(args: &Args) -> Result<()> {
         !(before.sites.is_empty() && after.sites.is_empty()),
         "no site has waited in either scrape"
     );
-    let mut diff = compare::Diff::new(&before, &after, args.by_file, args.threshold.into())?;
+    let mut diff = compare::Diff::new(&before, &after, args.by_file, args.threshold)?;
     diff.helped.truncate(args.limit);
     diff.hurt.truncate(args.limit);
     text::print_report(&diff, args.json)
+}
+
+/// Reads an argument such as `5` or `2.5%`.
+fn parse_percent(text: &str) -> Result<f64, &'static str> {
+    let text = text.trim();
+    let number = text.strip_suffix('%').unwrap_or(text).trim_end().parse();
+    let usable = |percent: &f64| percent.is_finite() && *percent >= 0.0;
+    number.ok().filter(usable).ok_or("write it like 5% or 2.5")
 }

@@ -69,9 +69,12 @@ fn site_row(site: &SiteChange) -> Vec<String> {
 }
 
 fn row(names: &[&str], change: Change, format: fn(f64) -> String) -> Vec<String> {
-    let percent = change
-        .percent
-        .map_or("new".to_owned(), |p| format!("{p:+.1}%"));
+    let percent = match change.percent {
+        None => "new".to_owned(),
+        // Such a rise is from next to nothing, and its digits are noise.
+        Some(percent) if percent > 999.0 => ">+999%".to_owned(),
+        Some(percent) => format!("{percent:+.1}%"),
+    };
     let figures = [format(change.before), format(change.after), percent];
     names
         .iter()

@@ -1,5 +1,6 @@
 //! `spinpark recommend`: a config file from a fleet's waits.
 
+mod matcher;
 mod plan;
 mod prometheus;
 
@@ -26,8 +27,8 @@ pub struct Args {
     /// How far back to read waits
     #[arg(long, value_name = "TIME", default_value = "1h", value_parser = text::parse_duration)]
     window: Duration,
-    /// Read only the processes with this label, such as job=api. May be repeated
-    #[arg(long, value_name = "NAME=VALUE", value_parser = prometheus::matcher)]
+    /// Read only the processes with this label, such as job=api or job=~api|web. May be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = matcher::parse)]
     label: Vec<String>,
     /// Leave sites with fewer waits to the tuner
     #[arg(long, value_name = "N", default_value_t = 100)]
@@ -45,17 +46,14 @@ pub struct Args {
 /// Runs the command.
 pub fn run(args: &Args) -> Result<()> {
     let base = args.config.as_ref().map(Config::load).transpose()?;
-    let fleet = read_fleet(&Prometheus::new(&args.prometheus, &args.http)?, args)?;
+    let fleet = read_fleet(&mut Prometheus::new(&args.prometheus, &args.http)?, args)?;
     let plan = Plan::new(&fleet, base.unwrap_or_default(), args.min_waits)?;
     text::print_report(&plan, args.json)
 }
 
-fn read_fleet(prometheus: &Prometheus, args: &Args) -> Result<Fleet> {
-    let range = format!(
-        "{{{}}}[{}ms]",
-        args.label.join(","),
-        args.window.as_millis()
-    );
+fn read_fleet(prometheus: &mut Prometheus, args: &Args) -> Result<Fleet> {
+    let labels = format!("{{{}}}", args.label.join(","));
+    let range = format!("{labels}[{}ms]", args.window.as_millis());
     let id = |series: &Series| SiteId {
         site: series.label("site").to_owned(),
         kind: series.label("kind").to_owned(),
@@ -69,8 +67,13 @@ fn read_fleet(prometheus: &Prometheus, args: &Args) -> Result<Fleet> {
     }
     ensure!(
         !sites.is_empty(),
-        "Prometheus has no spinpark waits in the last {}; check --label, --window and its targets",
-        humantime::format_duration(args.window)
+        "Prometheus has no spinpark waits in the last {}{}; check --label, --window and its targets",
+        humantime::format_duration(args.window),
+        if args.label.is_empty() {
+            String::new()
+        } else {
+            format!(" for {labels}")
+        }
     );
 
     let budgets =
@@ -87,6 +90,7 @@ fn read_fleet(prometheus: &Prometheus, args: &Args) -> Result<Fleet> {
     Ok(Fleet {
         sites,
         window: args.window,
+        partial: prometheus.has_warned(),
         park_cost: park_cost.context("Prometheus has waits, but no spinpark_park_cost_seconds")?,
     })
 }

@@ -19,6 +19,8 @@ pub struct Fleet {
     pub sites: BTreeMap<SiteId, Observed>,
     /// The length of the window.
     pub window: Duration,
+    /// Whether Prometheus warned that its answers may lack some of the data.
+    pub partial: bool,
     /// The median process's cost of a park.
     pub park_cost: Duration,
 }
@@ -37,6 +39,7 @@ pub struct Observed {
 pub struct Plan {
     window_seconds: f64,
     park_cost_seconds: f64,
+    partial: bool,
     rules: Vec<Advice>,
     config: String,
 }
@@ -124,6 +127,7 @@ impl Plan {
         Ok(Self {
             window_seconds: fleet.window.as_secs_f64(),
             park_cost_seconds: fleet.park_cost.as_secs_f64(),
+            partial: fleet.partial,
             rules,
             config,
         })
@@ -161,8 +165,12 @@ impl Advice {
 
 fn write_config(fleet: &Fleet, mut base: Config, rules: &[Advice]) -> Result<String, fmt::Error> {
     let own_rules = std::mem::take(&mut base.rules);
+    let caveat = match fleet.partial {
+        true => "# WARNING: Prometheus warned that the data behind these rules may be partial.\n",
+        false => "",
+    };
     let mut file = format!(
-        "# From the last {} of waits, with a park costing {:.1}us.\n\
+        "{caveat}# From the last {} of waits, with a park costing {:.1}us.\n\
          # A saving is of the time spent spinning and parking, over that window.\n\n{base}",
         humantime::format_duration(fleet.window),
         fleet.park_cost.as_secs_f64() * 1e6,

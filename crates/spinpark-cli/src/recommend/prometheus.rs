@@ -1,6 +1,6 @@
 //! Instant queries against the Prometheus HTTP API.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
@@ -9,7 +9,11 @@ use crate::http::{self, Endpoint};
 use crate::text;
 
 /// A Prometheus server, or one that speaks its API.
-pub struct Prometheus(Endpoint);
+pub struct Prometheus {
+    endpoint: Endpoint,
+    /// The warnings that have been passed on.
+    warnings: BTreeSet<String>,
+}
 
 /// One series of a query's result.
 pub struct Series {
@@ -21,8 +25,13 @@ pub struct Series {
 #[derive(Deserialize)]
 #[serde(tag = "status", rename_all = "lowercase")]
 enum Answer {
-    Success { data: Data },
-    Error { error: String },
+    Success {
+        data: Data,
+        warnings: Option<Vec<String>>,
+    },
+    Error {
+        error: String,
+    },
 }
 
 #[derive(Deserialize)]
@@ -44,12 +53,20 @@ impl Prometheus {
             let base = tails.into_iter().fold(path, str::trim_end_matches);
             format!("{base}/api/v1/query")
         };
-        Endpoint::new(url, api, options).map(Self)
+        Ok(Self {
+            endpoint: Endpoint::new(url, api, options)?,
+            warnings: BTreeSet::new(),
+        })
+    }
+
+    /// Whether an answer came with a warning, as when one of several stores did not reply.
+    pub fn has_warned(&self) -> bool {
+        !self.warnings.is_empty()
     }
 
     /// Evaluates `promql` now. Series whose value is not a finite number are left out.
-    pub fn query(&self, promql: &str) -> Result<Vec<Series>> {
-        let samples = self.samples(promql).with_context(|| self.0.name())?;
+    pub fn query(&mut self, promql: &str) -> Result<Vec<Series>> {
+        let samples = self.samples(promql).with_context(|| self.endpoint.name())?;
         let series = samples.into_iter().filter_map(|sample| {
             let value = sample
                 .value
@@ -63,10 +80,19 @@ impl Prometheus {
         Ok(series.collect())
     }
 
-    fn samples(&self, promql: &str) -> Result<Vec<Sample>> {
-        let reply = self.0.get(&[("query", promql)])?;
+    fn samples(&mut self, promql: &str) -> Result<Vec<Sample>> {
+        let reply = self.endpoint.get(&[("query", promql)])?;
         match serde_json::from_slice(&reply.body) {
-            Ok(Answer::Success { data }) => Ok(data.result),
+            Ok(Answer::Success { data, warnings }) => {
+                for warning in warnings.iter().flatten().map(|it| text::excerpt(it)) {
+                    if self.warnings.insert(warning.clone()) {
+                        text::warn(&format!(
+                            "the data may be partial; Prometheus says: {warning}"
+                        ));
+                    }
+                }
+                Ok(data.result)
+            }
             Ok(Answer::Error { error }) => bail!("the query failed: {}", text::excerpt(&error)),
             Err(_) => {
                 reply.into_body()?;
@@ -81,17 +107,4 @@ impl Series {
     pub fn label(&self, name: &str) -> &str {
         self.labels.get(name).map_or("", String::as_str)
     }
-}
-
-/// Turns `NAME=VALUE` into a PromQL matcher for exactly that value.
-pub fn matcher(argument: &str) -> Result<String, String> {
-    let (name, value) = argument.split_once('=').ok_or("write it like job=api")?;
-    let name = name.trim();
-    let is_name = name.starts_with(|c: char| !c.is_ascii_digit())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    if !is_name {
-        return Err("a label's name has only letters, digits and underscores".to_owned());
-    }
-    // Every escape in a JSON string means the same in PromQL.
-    Ok(format!("{name}={}", serde_json::Value::from(value)))
 }

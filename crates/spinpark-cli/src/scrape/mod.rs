@@ -31,6 +31,8 @@ pub struct Scrape {
     pub suspended: Vec<String>,
     /// Whether the config file on disk is being refused.
     pub config_rejected: bool,
+    /// How many rules in force match no site.
+    pub unmatched_rules: u64,
 }
 
 /// What tells one site from another.

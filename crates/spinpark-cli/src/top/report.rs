@@ -28,6 +28,7 @@ pub struct Report {
     park_cost_seconds: Option<f64>,
     suspended: Vec<String>,
     config_rejected: bool,
+    unmatched_rules: u64,
     /// Locks first and idle waits last, each group by time lost.
     pub sites: Vec<Row>,
 }
@@ -74,6 +75,7 @@ impl Report {
             park_cost_seconds: park_cost,
             suspended: scrape.suspended,
             config_rejected: scrape.config_rejected,
+            unmatched_rules: scrape.unmatched_rules,
             sites,
         }
     }
@@ -93,6 +95,11 @@ impl Report {
         }
         if self.config_rejected {
             parts.push("CONFIG REJECTED".to_owned());
+        }
+        match self.unmatched_rules {
+            0 => {}
+            1 => parts.push("1 RULE MATCHES NO SITE".to_owned()),
+            rules => parts.push(format!("{rules} RULES MATCH NO SITE")),
         }
         text::printable(&parts.join(", "))
     }

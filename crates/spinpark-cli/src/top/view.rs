@@ -8,7 +8,7 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::Line;
-use ratatui::widgets::{self, Bar, BarChart, Block, Borders, Table, TableState};
+use ratatui::widgets::{self, Bar, BarChart, Block, Borders, Paragraph, Table, TableState, Wrap};
 use spinpark_core::Class;
 
 use super::report::{COLUMNS, Report, Row, TEXT_COLUMNS};
@@ -83,7 +83,8 @@ impl View {
         ]));
         let heading = format!("spinpark top  {}", self.source);
         frame.render_widget(Line::raw(heading).bold(), title);
-        frame.render_widget(Line::raw(self.report.summary()), summary);
+        let state = Paragraph::new(self.report.summary()).wrap(Wrap { trim: true });
+        frame.render_widget(state, summary);
         let sites = site_table(&self.report, table.width);
         frame.render_stateful_widget(sites, table, &mut self.table);
         match self.selected() {
@@ -208,6 +209,18 @@ mod tests {
         let row = screen.lines().nth(4).unwrap();
         assert!(
             row.contains("cache.rs:10") && row.contains("80.0%"),
+            "{screen}"
+        );
+    }
+
+    #[test]
+    fn faults_of_the_config_show_in_80_columns() {
+        let faulty = BEFORE
+            .replace("valid 1", "valid 0")
+            .replace("rules 0", "rules 2");
+        let screen = screen(&mut View::new("test", report(&faulty)), 80, 24);
+        assert!(
+            screen.contains("CONFIG REJECTED") && screen.contains("NO SITE"),
             "{screen}"
         );
     }

@@ -79,3 +79,38 @@ fn the_text_names_the_comparison_and_keeps_labels_harmless() {
         .nth(1);
     assert!(helped.unwrap().ends_with("-75.0%"), "{text}");
 }
+
+#[test]
+fn a_scrape_that_lacks_a_series_is_refused_in_whatever_order_it_was_written() {
+    let files = Files::new();
+    let before = files.write(BEFORE);
+    for series in [
+        r#"spinpark_spin_seconds_total{site="src/db.rs:20",kind="pool_join",outcome="parked"}"#,
+        r#"spinpark_oldest_wait_seconds{site="src/db.rs:20""#,
+        "spinpark_park_cost_seconds",
+    ] {
+        let cut = files.write(AFTER.replace(series, "#"));
+        let line = refusal(&["diff", &before, &cut], "cut short");
+        assert!(line.contains(series.split('{').next().unwrap()), "{line}");
+    }
+}
+
+#[test]
+fn a_rise_from_next_to_nothing_is_not_spelt_out() {
+    let files = Files::new();
+    let after = files.write(AFTER.replace("13.97", "1397000"));
+    let text = stdout(&["diff", &files.write(BEFORE), &after]);
+    assert!(text.trim_end().ends_with(" >+999%"), "{text}");
+}
+
+#[test]
+fn the_threshold_may_have_a_percent_sign_and_a_fraction() {
+    for (threshold, changed) in [("24.5%", 2), ("25.5 %", 1), ("80", 0)] {
+        let diff = diff(BEFORE, AFTER, &["--threshold", threshold]);
+        assert_eq!(diff["changed"]["sites"], changed, "{threshold}");
+    }
+    for refused in ["--threshold=-1", "--threshold=NaN", "--threshold=%"] {
+        let output = spinpark(&["diff", "a", "b", refused]).output().unwrap();
+        assert_eq!(output.status.code(), Some(2), "{refused}");
+    }
+}

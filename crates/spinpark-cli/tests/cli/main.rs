@@ -10,7 +10,7 @@ mod support;
 mod terminal;
 mod top;
 
-use support::{Files, refusal, stdout};
+use support::{Files, refusal, stdout, stdout_and_stderr};
 
 #[test]
 fn every_command_has_help_with_an_example() {
@@ -43,4 +43,24 @@ fn config_check_prints_the_canonical_form_or_the_line_at_fault() {
         &["config", "check", &files.write("\nmood = 'off'")],
         "line 2",
     );
+}
+
+#[test]
+fn config_check_warns_of_a_rule_that_cannot_work_and_still_accepts_it() {
+    let files = Files::new();
+    let text = "[[site]]\nmatch = 'src/main.rs'\nspin = '5us'";
+    let (settings, warnings) = stdout_and_stderr(&["config", "check", &files.write(text)]);
+    assert_eq!(
+        settings,
+        spinpark_tuner::config::Config::parse(text)
+            .unwrap()
+            .to_string()
+    );
+    assert!(
+        warnings.contains("warning") && warnings.contains("src/main.rs:*"),
+        "{warnings}"
+    );
+
+    let mended = files.write(text.replace(".rs", ".rs:*"));
+    assert_eq!(stdout_and_stderr(&["config", "check", &mended]).1, "");
 }

@@ -18,13 +18,21 @@ const SITES: [(&str, &str, u32); 6] = [
     (ODD_SITE, "2e-06", 500),
 ];
 
-fn success(result: Vec<Value>) -> (u16, String) {
+fn success(result: Vec<Value>, warnings: &[&str]) -> (u16, String) {
     let data = json!({"resultType": "vector", "result": result});
-    (200, json!({"status": "success", "data": data}).to_string())
+    let mut answer = json!({"status": "success", "data": data});
+    if !warnings.is_empty() {
+        answer["warnings"] = json!(warnings);
+    }
+    (200, answer.to_string())
 }
 
 fn prometheus() -> String {
-    serve(|head| {
+    prometheus_warning_of(&[])
+}
+
+fn prometheus_warning_of(warnings: &'static [&str]) -> String {
+    serve(move |head| {
         assert!(head.starts_with("GET /api/v1/query?"), "{head}");
         let series = SITES.iter().map(|&(site, le, waits)| {
             let value = match head {
@@ -34,7 +42,7 @@ fn prometheus() -> String {
             };
             json!({"metric": {"site": site, "kind": "mutex_lock", "le": le}, "value": [1.0, value]})
         });
-        success(series.collect())
+        success(series.collect(), warnings)
     })
 }
 
@@ -91,7 +99,7 @@ fn an_existing_config_keeps_its_mode_limits_and_rules() {
 fn a_bad_answer_is_refused_with_its_cause() {
     let error = json!({"status": "error", "error": "too many\nsamples"}).to_string();
     for (answer, cause) in [
-        (success(Vec::new()), "no spinpark waits in the last 1h"),
+        (success(Vec::new(), &[]), "no spinpark waits in the last 1h"),
         ((422, error), r"too many\nsamples"),
         ((502, "<html>".to_owned()), "502"),
         ((200, BEFORE.to_owned()), "not from the Prometheus API"),
@@ -109,5 +117,33 @@ fn a_bad_answer_is_refused_with_its_cause() {
             "--min-waits=9999",
         ],
         "9999 waits",
+    );
+}
+
+#[test]
+fn a_warning_from_prometheus_is_passed_on_once_and_marks_the_file() {
+    let url = prometheus_warning_of(&["store b\nis down"]);
+    let (config, warnings) = stdout_and_stderr(&["recommend", "--prometheus", &url]);
+    assert_eq!(warnings.lines().count(), 1, "{warnings}");
+    assert!(warnings.contains("partial") && warnings.contains(r"store b\nis down"));
+    assert!(config.starts_with("# WARNING"), "{config}");
+    assert_eq!(json(&["recommend", "--prometheus", &url])["partial"], true);
+
+    let (config, warnings) = stdout_and_stderr(&["recommend", "--prometheus", &prometheus()]);
+    assert!(warnings.is_empty() && !config.contains("WARNING"));
+}
+
+#[test]
+fn labels_that_find_nothing_are_shown_as_they_were_read() {
+    let url = serve(|_| success(Vec::new(), &[]));
+    refusal(
+        &[
+            "recommend",
+            "--prometheus",
+            &url,
+            "--label=job=~api.*",
+            "--label=a=b,c",
+        ],
+        r#"for {job=~"api.*",a="b,c"}"#,
     );
 }

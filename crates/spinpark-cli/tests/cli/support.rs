@@ -29,10 +29,16 @@ pub fn spinpark(args: &[&str]) -> Command {
 /// The output of a run that must succeed.
 #[track_caller]
 pub fn stdout(args: &[&str]) -> String {
+    stdout_and_stderr(args).0
+}
+
+/// The output and the warnings of a run that must succeed.
+#[track_caller]
+pub fn stdout_and_stderr(args: &[&str]) -> (String, String) {
     let output = spinpark(args).output().unwrap();
     let errors = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success(), "{args:?}: {errors}");
-    String::from_utf8(output.stdout).unwrap()
+    (String::from_utf8(output.stdout).unwrap(), errors.into())
 }
 
 /// The output of a run with `--json`.

@@ -71,6 +71,25 @@ fn a_scrape_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn rules_that_match_no_site_are_counted() {
+    let files = Files::new();
+    assert!(!stdout(&["top", &files.write(BEFORE)]).contains("NO SITE"));
+    let path = files.write(BEFORE.replace("unmatched_rules 0", "unmatched_rules 2"));
+    assert!(stdout(&["top", &path]).contains("2 RULES MATCH NO SITE"));
+    assert_eq!(json(&["top", &path])["unmatched_rules"], 2);
+}
+
+#[cfg(feature = "https")]
+#[test]
+fn https_to_a_plain_endpoint_suggests_http() {
+    let demo = crate::live::Demo::start();
+    refusal(
+        &["top", &demo.url.replace("http:", "https:")],
+        "try http://",
+    );
+}
+
+#[test]
 fn an_odd_label_stays_text() {
     let files = Files::new();
     let path = files.write(with_odd_site(BEFORE));
@@ -89,7 +108,7 @@ fn a_bad_file_is_refused_with_its_cause() {
     for (text, cause) in [
         ("", "no spinpark metrics"),
         ("<html>Sign in</html>", "no spinpark metrics"),
-        (cut, "line 11: not a whole Prometheus sample"),
+        (cut, "line 13: not a whole Prometheus sample"),
         (
             &BEFORE[..BEFORE.rfind("spinpark_wait_seconds_sum").unwrap()],
             "cut short",
@@ -97,7 +116,10 @@ fn a_bad_file_is_refused_with_its_cause() {
         (&format!("{BEFORE}{AFTER}"), "repeats the series on line 5"),
         (&BEFORE.replace(" 8000", " NaN"), "cannot be NaN"),
         ("spinpark_waits_total 1", "no `site` label"),
-        ("spinpark_park_cost_seconds 1e-5", "no site has waited"),
+        (
+            &BEFORE[..BEFORE.find("spinpark_waits").unwrap()],
+            "no site has waited",
+        ),
     ] {
         refusal(&["top", &files.write(text)], cause);
     }

@@ -16,6 +16,7 @@ mod error;
 mod parse;
 mod rule;
 mod units;
+mod warnings;
 mod watch;
 
 use std::fmt;
@@ -95,6 +96,11 @@ impl Config {
     /// The rule in force for a site: the last one that matches. Allocates nothing.
     pub fn rule_for(&self, label: &str, kind: Kind) -> Option<&Rule> {
         self.rules.iter().rfind(|rule| rule.matches(label, kind))
+    }
+
+    /// One line for each way in which a rule is valid but cannot work as written, with its fix.
+    pub fn warnings(&self) -> Vec<String> {
+        warnings::of(self)
     }
 
     /// Checks the bytes that [`read`] found at `path`.

@@ -14,19 +14,29 @@ type Value<'a> = Spanned<DeValue<'a>>;
 struct Section {
     keys: &'static [&'static str],
     place: &'static str,
+    /// Words that people use for a key, each with that key.
+    synonyms: &'static [(&'static str, &'static str)],
 }
 
 const TOP: Section = Section {
     keys: &["mode", "limits", "site"],
     place: "at the top of the file, above the first table",
+    synonyms: &[("rule", "site"), ("rules", "site")],
 };
 const LIMITS: Section = Section {
     keys: &["max_spin", "max_waste"],
     place: "under [limits]",
+    synonyms: &[("budget", "max_spin")],
 };
 const SITE: Section = Section {
     keys: &["match", "kind", "spin", "mode"],
     place: "under a [[site]]",
+    synonyms: &[
+        ("budget", "spin"),
+        ("site", "match"),
+        ("file", "match"),
+        ("path", "match"),
+    ],
 };
 
 /// A cause, and the offset in the text at which it lies.
@@ -184,8 +194,13 @@ fn mode(text: &str) -> Result<Mode, String> {
 
 fn kind(text: &str) -> Result<Kind, String> {
     Kind::from_name(&text.to_lowercase()).ok_or_else(|| {
-        let nearest = nearest(text, Kind::ALL.iter().map(|kind| kind.name()));
-        format!("unknown kind {}; the nearest is `{nearest}`", quote(text))
+        let names = Kind::ALL.iter().map(|kind| kind.name());
+        let with_word: Vec<&str> = names.clone().filter(|name| has_word(name, text)).collect();
+        let hint = match with_word[..] {
+            [] => format!("the nearest is `{}`", nearest(text, names)),
+            _ => format!("try `{}`", with_word.join("`, `")),
+        };
+        format!("unknown kind {}; {hint}", quote(text))
     })
 }
 
@@ -198,19 +213,28 @@ fn pattern(text: &str) -> Result<Pattern, String> {
 
 fn unknown_key(key: &Key<'_>, section: &Section) -> Fault {
     let name = key.get_ref().as_ref();
-    let nearest = nearest(name, section.keys.iter().copied());
     let unknown = format!("unknown key {}", quote(name));
+    let synonym = section
+        .synonyms
+        .iter()
+        .find(|(word, _)| has_word(name, word));
     let home = [TOP, LIMITS, SITE]
         .into_iter()
         .find(|section| section.keys.contains(&name));
-    let cause = match home {
-        Some(home) => format!(
-            "{unknown} here; it goes {}, and the nearest key valid here is `{nearest}`",
-            home.place
-        ),
-        None => format!("{unknown}; the nearest valid key is `{nearest}`"),
+    let cause = match (synonym, home) {
+        (Some((_, meant)), _) => format!("{unknown}; try `{meant}`"),
+        (None, Some(home)) => format!("{unknown} here; it goes {}", home.place),
+        (None, None) => {
+            let nearest = nearest(name, section.keys.iter().copied());
+            format!("{unknown}; the nearest valid key is `{nearest}`")
+        }
     };
     Fault::at(key, cause)
+}
+
+/// Whether `word` stands whole in a snake-case name: `lock` does in `mutex_lock`, not in `block_on`.
+fn has_word(name: &str, word: &str) -> bool {
+    name.split('_').any(|part| part.eq_ignore_ascii_case(word))
 }
 
 fn nearest(typed: &str, names: impl Iterator<Item = &'static str>) -> &'static str {
