@@ -3,6 +3,7 @@
 //! A clock reading costs as much as a yield, and a short hand-off lasts only a few yields. So a
 //! wait tells the time by counting its yields, and consults the clock about once a microsecond.
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use super::os_yield;
@@ -15,6 +16,14 @@ const CLOCK_PERIOD: u64 = 1_000;
 
 /// How far the clock may run ahead of the count before the rest is put down to preemption.
 const MAX_DRIFT: u64 = 4 * CLOCK_PERIOD;
+
+/// A wait is *lone* if its thread has had none for this long.
+const LONE_NANOS: u64 = 500_000;
+
+thread_local! {
+    /// When this thread's last wait ended, of those that lasted long enough to read the clock.
+    static LAST_END: Cell<u64> = const { Cell::new(0) };
+}
 
 /// How a wait's budget came about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -252,6 +261,12 @@ impl Wait {
             .is_some()
     }
 
+    /// Whether this wait, which has read the clock, is far from the thread's last. Its peer is then
+    /// asleep, and spinning through that one's wake-up costs more CPU than a park.
+    pub(super) fn is_lone(&self) -> bool {
+        self.origin.saturating_sub(LAST_END.get()) > LONE_NANOS
+    }
+
     pub(super) fn withhold_yields(&mut self) {
         self.yields_withheld = true;
     }
@@ -341,9 +356,13 @@ impl Wait {
             // The thread lost its CPU while it spun, so the spin saved nothing.
             self.give_up_spinning();
         } else if self.grant == Grant::Trial && self.elapsed > 0 {
-            self.site
-                .backoff
-                .succeeded(self.elapsed, || self.park_price());
+            let backoff = &self.site.backoff;
+            if self.is_lone() && self.elapsed > self.park_price() / 4 {
+                // It pays only as the start of a run of short waits, and those clear the debt.
+                backoff.failed(self.elapsed / 2, self.park_price());
+            } else {
+                backoff.succeeded(self.elapsed, || self.park_price());
+            }
         }
         self.record(Outcome::Spun, self.elapsed);
     }
@@ -360,6 +379,9 @@ impl Wait {
         self.sit_out(wait_nanos);
         let (spin_nanos, spin_yields) = (self.spin_nanos, self.spin_yields);
         let wait_nanos = wait_nanos.max(spin_nanos);
+        if self.origin != 0 {
+            LAST_END.set(self.origin + wait_nanos);
+        }
         self.site.record(
             self.cpu,
             &Sample {

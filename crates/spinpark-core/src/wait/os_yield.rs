@@ -81,6 +81,9 @@ pub(super) fn yield_on<C: Condition>(
     }
     wait.give_up_spinning();
     wait.catch_up();
+    if wait.is_lone() {
+        return None;
+    }
     let (mut yields, mut output) = (0, None);
     let end = wait.elapsed().as_nanos() as u64 + reach(site);
     let in_reach = |wait: &Wait| wait.elapsed().as_nanos() as u64 <= end;
