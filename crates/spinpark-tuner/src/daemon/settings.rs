@@ -122,6 +122,9 @@ impl Settings {
             rules = self.config.rules.len(),
             "config in force",
         );
+        for warning in self.config.warnings().iter().take(MAX_NAMED) {
+            tracing::warn!(warning, "a rule cannot work as written");
+        }
     }
 
     fn report_unmatched(&self) {
