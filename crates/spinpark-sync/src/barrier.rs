@@ -29,6 +29,11 @@ pub struct Barrier {
 }
 
 /// How a thread left a [`Barrier`].
+///
+/// ```
+/// # use spinpark_sync::Barrier;
+/// assert!(Barrier::new(1).wait().is_leader());
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BarrierWaitResult {
     is_leader: bool,

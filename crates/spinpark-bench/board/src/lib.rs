@@ -1,7 +1,7 @@
 //! The scoreboard, less spinpark itself: rows, workloads, peers, the driver and the reports.
 //!
-//! A [`row::Row`] names a load and a goal. The driver starts fresh processes for each
-//! [`field::Entrant`] and sends them rounds in turn. In each process a workload, written once and
+//! A `Row` names a load and a goal. The driver starts fresh processes for each
+//! `Entrant` and sends them rounds in turn. In each process a workload, written once and
 //! generic over a small trait, runs the [`round::Round`] and answers with a sample. The samples
 //! make up a run, which is saved, judged, compared and drawn.
 #![cfg(target_os = "linux")]

@@ -34,6 +34,12 @@ fn vacated(state: u64) -> u64 {
 }
 
 /// The condition variable beneath [`Condvar`](crate::Condvar), for use with [`lock_api`].
+///
+/// ```
+/// # use spinpark_sync::{RawCondvar, lock_api};
+/// let condvar = lock_api::Condvar::<RawCondvar>::new();
+/// assert!(!condvar.notify_one());
+/// ```
 #[derive(Debug)]
 pub struct RawCondvar {
     state: AtomicU64,

@@ -14,6 +14,13 @@ macro_rules! define_condvar {
         use std::time::{Duration, Instant};
 
         /// Whether a timed wait on a [`Condvar`] ran out of time.
+///
+/// ```
+/// # use spinpark_sync::{Condvar, Mutex};
+/// # use std::time::Duration;
+/// let (mutex, never) = (Mutex::new(()), Condvar::new());
+/// assert!(never.wait_for(&mut mutex.lock(), Duration::from_millis(1)).timed_out());
+/// ```
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub struct WaitTimeoutResult(bool);
 

@@ -133,6 +133,14 @@ impl fmt::Debug for Semaphore {
 }
 
 /// One of a [`Semaphore`]'s permits. It returns when it is dropped, on whichever thread.
+///
+/// ```
+/// # use spinpark_sync::Semaphore;
+/// let slots = Semaphore::new(2);
+/// drop(slots.acquire());
+/// slots.acquire().forget();
+/// assert_eq!(slots.available_permits(), 1);
+/// ```
 #[derive(Debug)]
 #[must_use = "a permit that is not kept returns at once"]
 pub struct SemaphorePermit<'a> {

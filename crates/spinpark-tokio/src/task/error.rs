@@ -7,6 +7,14 @@ use std::{fmt, io};
 type Payload = Box<dyn Any + Send + 'static>;
 
 /// A blocking job panicked, or was cancelled before it started.
+///
+/// ```
+/// # use spinpark_tokio::task::spawn_blocking;
+/// # tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+/// let error = spawn_blocking(|| panic!("no disk")).await.unwrap_err();
+/// assert_eq!(error.into_panic().downcast_ref(), Some(&"no disk"));
+/// # });
+/// ```
 pub struct JoinError {
     /// The mutex makes the error `Sync`; the box keeps a job's result small.
     panic: Option<Box<Mutex<Payload>>>,

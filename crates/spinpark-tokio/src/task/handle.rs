@@ -20,6 +20,14 @@ use crate::budget::{self, Yielded};
 
 /// Awaits the result of [`spawn_blocking`](super::spawn_blocking). Dropping it lets the job run on.
 ///
+/// ```
+/// # use spinpark_tokio::task::spawn_blocking;
+/// # tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+/// let (sum, product) = (spawn_blocking(|| 2 + 3), spawn_blocking(|| 2 * 3));
+/// assert_eq!((sum.await.unwrap(), product.await.unwrap()), (5, 6));
+/// # });
+/// ```
+///
 /// # Cancel safety
 ///
 /// Awaiting `&mut handle` is cancel-safe: the result stays in the handle until a poll returns it.
