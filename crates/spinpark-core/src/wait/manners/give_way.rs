@@ -141,10 +141,12 @@ fn overtake(wait: &mut Wait, condition: &impl Condition, deadline: Option<Instan
         return;
     }
     let last_offer = || sys::cpu().map(|cpu| &LAST_OFFER[cpu % LAST_OFFER.len()]);
-    // Where the platform does not tell the CPU, the offers could not be judged.
-    let Some(here) = last_offer() else { return };
-    here.store(now, Relaxed);
     wake_overdue(key);
+    // Where the platform does not tell the CPU, the offers could not be judged.
+    let Some(here) = last_offer() else {
+        return end_streak();
+    };
+    here.store(now, Relaxed);
     let absence = Absence::begin(wait, condition);
     std::thread::yield_now();
     absence.end(wait, condition, None);
