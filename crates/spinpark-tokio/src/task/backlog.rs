@@ -67,9 +67,11 @@ impl JobTime {
     /// Longer than any park, so that each job gets a thread at once, as in tokio.
     const UNKNOWN: JobTime = JobTime(u16::MAX);
 
+    /// It rises only step by step. A job that lost its CPU seems long, and the herd that this would
+    /// wake would take the CPU from more.
     pub(super) fn learn(&mut self, nanos: u64) {
-        let nanos = u16::try_from(nanos).unwrap_or(u16::MAX);
-        self.0 = self.0 / 2 + nanos / 2;
+        let most = self.0.saturating_mul(3).saturating_add(1_000);
+        self.0 = self.0 / 2 + nanos.min(most.into()) as u16 / 2;
     }
 
     /// How many runners to wake for `jobs`: one for each park's worth of work.
@@ -118,6 +120,15 @@ mod tests {
         );
         assert_eq!(after(0).runners_for(2, PARK), 1);
         assert_eq!(after(5_000).runners_for(900, PARK), 3);
+    }
+
+    #[test]
+    fn one_slow_job_wakes_no_herd_but_a_run_of_them_does() {
+        let mut time = after(100);
+        time.learn(4_000_000);
+        assert_eq!(time.runners_for(16, PARK), 1);
+        (0..5).for_each(|_| time.learn(4_000_000));
+        assert_eq!(time.runners_for(16, PARK), 16);
     }
 
     #[test]
