@@ -5,7 +5,7 @@
 //! wait it is only more spinning. Only trying tells these apart, so two records are kept. Each site
 //! has a back-off for its yields, as for its spins. And each call is timed: a slow one, unless the
 //! thread's quick ones have paid for it, bans the call for the whole process for a while.
-//! Neither holds against a yield the time in which the waiter's rivals kept the primitive busy.
+//! Time in which the waiter's rivals kept the primitive busy counts as a loss in neither record.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
