@@ -46,7 +46,7 @@ sealed class Round(JsonElement order)
 struct Cursor(uint[] values, int thread)
 {
     int at = values.Length == 0 ? 0 : thread * 389 % values.Length;
-    ulong state = 1;
+    [ThreadStatic] static ulong chain;
 
     public uint Draw()
     {
@@ -60,8 +60,10 @@ struct Cursor(uint[] values, int thread)
     [System.Runtime.CompilerServices.MethodImpl(System.Runtime.CompilerServices.MethodImplOptions.NoInlining)]
     public void Spend()
     {
-        ulong x = state;
-        for (uint steps = Draw(); steps > 0; steps--) x = (x ^ (x >> 29)) * 0x9E3779B97F4A7C15;
-        state = x;
+        uint steps = Draw();
+        if (steps == 0) return;
+        ulong x = chain | 1;
+        for (; steps > 0; steps--) x = (x ^ (x >> 29)) * 0x9E3779B97F4A7C15;
+        chain = x;
     }
 }

@@ -87,6 +87,7 @@ impl Field {
             apply,
         };
         crate::peers::enter(&mut field);
+        crate::limit::enter(&mut field);
         field
     }
 

@@ -1,5 +1,6 @@
 //! A round's inputs: hold times and gaps, drawn from a seed before the round begins.
 
+use std::cell::Cell;
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
@@ -119,7 +120,11 @@ pub(crate) struct Cursor {
     values: &'static [u32],
     asleep: bool,
     at: usize,
-    state: u64,
+}
+
+thread_local! {
+    /// All spans of a thread continue one chain. The CPU would overlap two short ones that did not.
+    static CHAIN: Cell<u64> = const { Cell::new(1) };
 }
 
 impl Cursor {
@@ -129,7 +134,6 @@ impl Cursor {
             values: &table.values,
             asleep: table.asleep,
             at: thread * 389 % TABLE_LEN,
-            state: 1,
         }
     }
 
@@ -145,7 +149,7 @@ impl Cursor {
     pub fn spend(&mut self) {
         match self.draw() {
             Some(ns) if self.asleep => std::thread::sleep(Duration::from_nanos(ns.into())),
-            Some(steps) => self.state = work(self.state, steps),
+            Some(steps) => CHAIN.set(work(CHAIN.get(), steps)),
             None => {}
         }
     }

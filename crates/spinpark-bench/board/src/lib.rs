@@ -11,6 +11,7 @@ mod cli;
 mod driver;
 pub mod field;
 mod inputs;
+mod limit;
 mod meter;
 mod peers;
 mod report;

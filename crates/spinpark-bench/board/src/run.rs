@@ -109,6 +109,17 @@ impl Setup {
 }
 
 impl RowResult {
+    /// Adds an entrant's results, after any that it has already.
+    pub fn add(&mut self, more: Entry) {
+        match self.entries.iter_mut().find(|it| it.name == more.name) {
+            Some(entry) => {
+                entry.processes.extend(more.processes);
+                entry.failure = entry.failure.take().or(more.failure);
+            }
+            None => self.entries.push(more),
+        }
+    }
+
     pub fn spinpark(&self) -> Option<&Entry> {
         self.entries
             .iter()

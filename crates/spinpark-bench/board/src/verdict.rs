@@ -11,6 +11,8 @@ const OF_BEST_FIXED: f64 = 0.9;
 /// A slowest thread below the first share starves, unless the best peer's is below the second:
 /// then the round was too short for any lock to serve every thread.
 const STARVED_SHARE: (f64, f64) = (0.1, 0.3);
+/// An entrant that is this many times as slow as the best peer will not become it.
+const OUT_OF_REACH: f64 = 3.0;
 
 /// From best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,6 +68,33 @@ pub(crate) struct Finding {
 /// The worst of a row's findings; `None` if there is nothing to judge.
 pub(crate) fn verdict(row: &RowResult) -> Option<Verdict> {
     findings(row).iter().map(|finding| finding.verdict).max()
+}
+
+/// Whether more rounds could change the verdict.
+pub(crate) fn is_in_doubt(row: &RowResult) -> bool {
+    matches!(
+        verdict(row),
+        Some(Verdict::BarelyMet | Verdict::BarelyMissed | Verdict::Starves)
+    )
+}
+
+/// The entrants on which the verdict may still depend.
+pub(crate) fn contenders(row: &RowResult) -> Vec<&str> {
+    let is_named = |entry: &Entry| {
+        let names = |goal: &Goal| matches!(goal, Goal::Entrant(name, _) if *name == entry.name);
+        row.goals.iter().any(names)
+    };
+    let contends = |entry: &&Entry| match entry.role {
+        _ if entry.failure.is_some() => false,
+        _ if is_named(entry) => true,
+        Role::Spinpark(_) => true,
+        Role::Reference => false,
+        Role::Peer => row
+            .ratio(entry)
+            .is_some_and(|ratio| ratio.value * OUT_OF_REACH > 1.0),
+    };
+    let contenders = row.entries.iter().filter(contends);
+    contenders.map(|entry| entry.name.as_str()).collect()
 }
 
 /// A finding for each goal whose rival ran.
@@ -173,6 +202,30 @@ mod tests {
                 "{ns}"
             );
         }
+    }
+
+    #[test]
+    fn a_doubtful_row_goes_on_with_those_that_matter_until_it_is_settled() {
+        let field = || {
+            [
+                ("close", 150.0),
+                ("best", 100.0),
+                ("slow", 900.0),
+                ("named", 900.0),
+            ]
+            .map(|(name, ns)| entry(name, Role::Peer, ns, 0.0))
+        };
+        let mut row = row("r", Goal::BestPeer(2.0), vec![spinpark(49.0, 0.05)]);
+        row.goals.push(Goal::Entrant("named".to_owned(), 2.0));
+        field().into_iter().for_each(|entry| row.add(entry));
+        assert!(is_in_doubt(&row));
+        assert_eq!(contenders(&row), ["spinpark", "close", "best", "named"]);
+        for _ in 0..7 {
+            row.add(spinpark(40.0, 0.05));
+            field().into_iter().for_each(|entry| row.add(entry));
+        }
+        assert_eq!(verdict(&row), Some(Verdict::Met));
+        assert!(!is_in_doubt(&row));
     }
 
     #[test]

@@ -6,8 +6,9 @@ use std::time::Duration;
 use anyhow::Context;
 use nix::unistd::Pid;
 
-/// A tenth of the usual period, so that a short round holds whole ones.
-pub(super) const PERIOD_US: u64 = 10_000;
+/// Shorter than the usual 100 ms, so that a round holds whole ones. The kernel deals a quota out to
+/// CPUs in slices of 5 ms, and with fewer than a few of those one CPU would get them all.
+pub(super) const PERIOD_US: u64 = 40_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Version {

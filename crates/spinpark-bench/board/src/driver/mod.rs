@@ -27,6 +27,7 @@ use crate::meter::Phases;
 use crate::round::Order;
 use crate::row::{Host, Metric, Primitive, Row};
 use crate::run::{Entry, RowResult, Setup};
+use crate::verdict::{contenders, is_in_doubt};
 use crate::workloads;
 
 /// How much machine time to spend.
@@ -36,10 +37,20 @@ pub(crate) enum Effort {
     Smoke,
     /// 2 processes of 2 rounds
     Quick,
-    /// 3 processes of 3 rounds
+    /// 3 processes of 3 rounds, and up to 7 more such sets while the verdict is in doubt
     Standard,
-    /// 5 processes of 5 rounds, three times as long
+    /// As standard, with 5 processes of 5 rounds that are three times as long
     Thorough,
+}
+
+impl Effort {
+    /// The most sets of processes for one row.
+    fn sets(self) -> u64 {
+        match self {
+            Effort::Smoke | Effort::Quick => 1,
+            Effort::Standard | Effort::Thorough => 8,
+        }
+    }
 }
 
 /// The processes and rounds of each entrant on a row.
@@ -145,23 +156,36 @@ impl Driver<'_> {
     }
 
     pub fn run(&self, row: &Row, entrants: &[&Entrant]) -> RowResult {
-        let (entries, skipped) = match self.measure(row, entrants) {
-            Ok(entries) => (entries, None),
-            Err(error) => (Vec::new(), Some(format!("{error:#}"))),
-        };
-        RowResult {
+        let mut result = RowResult {
             name: row.name.clone(),
             section: row.section.to_owned(),
             about: row.about.clone(),
             metric: row.metric,
             goals: row.goals.clone(),
-            skipped,
-            entries,
+            skipped: None,
+            entries: Vec::new(),
+        };
+        let mut entrants = entrants.to_vec();
+        for set in 0..self.setup.effort.sets() {
+            match self.measure(row, &entrants, set) {
+                Ok(entries) => entries.into_iter().for_each(|entry| result.add(entry)),
+                Err(error) => {
+                    result.skipped = (set == 0).then(|| format!("{error:#}"));
+                    break;
+                }
+            }
+            if !is_in_doubt(&result) {
+                break;
+            }
+            let names = contenders(&result);
+            entrants.retain(|entrant| names.contains(&entrant.name.as_str()));
         }
+        result
     }
 
-    /// Fails only if the machine cannot stage the row; an entrant's failure is in its entry.
-    fn measure(&self, row: &Row, entrants: &[&Entrant]) -> anyhow::Result<Vec<Entry>> {
+    /// Runs one set of processes. Fails only if the machine cannot stage the row; an entrant's failure
+    /// is in its entry.
+    fn measure(&self, row: &Row, entrants: &[&Entrant], set: u64) -> anyhow::Result<Vec<Entry>> {
         let plan = Plan::new(row, self.setup.effort);
         let tree = (row.load.primitive == Primitive::Fs)
             .then(|| workloads::fs::plant(row.load.shape))
@@ -178,7 +202,7 @@ impl Driver<'_> {
         let mut rng = Rng::with_seed(
             row.name
                 .bytes()
-                .fold(self.setup.seed.into(), |seed: u64, byte| {
+                .fold(set << 32 | u64::from(self.setup.seed), |seed, byte| {
                     seed.wrapping_mul(31).wrapping_add(byte.into())
                 }),
         );
