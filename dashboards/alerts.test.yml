@@ -73,6 +73,14 @@ tests:
         values: 0+6x30
       - series: 'spinpark_spin_seconds_total{instance="suspended", site="a.rs:1", kind="mutex_lock", outcome="spun"}'
         values: 50x30
+      - series: 'spinpark_suspended{instance="both", reason="throttled"}'
+        values: 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1
+      - series: 'spinpark_throttled_seconds_total{instance="frugal"}'
+        values: 0+6x30
+      - series: 'spinpark_spin_seconds_total{instance="frugal", site="a.rs:1", kind="channel_recv", outcome="spun"}'
+        values: 0+6x30
+      - series: 'spinpark_suspended{instance="frugal", reason="throttled"}'
+        values: 1x30
       - series: 'spinpark_throttled_seconds_total{instance="free"}'
         values: 0x30
       - series: 'spinpark_spin_seconds_total{instance="free", site="a.rs:1", kind="mutex_lock", outcome="spun"}'

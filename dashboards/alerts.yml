@@ -34,6 +34,7 @@ groups:
         expr: |
           rate(spinpark_throttled_seconds_total[5m]) > 0.01
             and sum without (site, kind, outcome) (rate(spinpark_spin_seconds_total[5m])) > 0.01
+            unless ignoring (reason) min_over_time(spinpark_suspended{reason="throttled"}[5m]) == 1
         for: 10m
         labels:
           severity: warning

@@ -6,7 +6,9 @@ use std::ffi::CStr;
 use std::fmt;
 use std::io::{Cursor, Write};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{
+    AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed,
+};
 use std::time::Duration;
 
 use crate::{Mode, Site, Suspension, sys};
@@ -57,6 +59,9 @@ static SETTINGS: Settings = Settings {
     next_revision: AtomicU64::new(0),
     cpus: AtomicUsize::new(CPUS_UNKNOWN),
 };
+
+/// Whether [`doubt_cpus`] has made a guess that stands unconfirmed.
+static DOUBTED: AtomicBool = AtomicBool::new(false);
 
 static SITE_HOOK: OnceLock<fn(&'static Site)> = OnceLock::new();
 
@@ -216,12 +221,13 @@ pub fn note_wake_up(signalled: u64) {
     }
 }
 
-/// Steps `cost` towards a round trip of two such wake-ups, so that it settles near their median.
+/// Steps `cost` towards a round trip of two such wake-ups, so that it settles where a third are slower.
+/// The quick ones shared their waker's CPU, and no spin could have caught those.
 fn revised(cost: Duration, wake_up: Duration) -> Duration {
     let step = cost / 8;
     let stepped = match wake_up.saturating_mul(2) {
         trip if trip > cost + step => cost + step,
-        trip if trip < cost - step => cost - step,
+        trip if trip < cost - step => cost - step / 2,
         _ => cost,
     };
     stepped.clamp(DEFAULT_PARK_COST, PARK_COST_RANGE.1)
@@ -233,14 +239,14 @@ pub fn park_cost() -> Duration {
     Duration::from_nanos(SETTINGS.park_cost.load(Relaxed).into())
 }
 
-/// Stops all spinning for a reason, or allows it again.
+/// Stops spinning for a reason, or allows it again.
 pub fn set_suspension(suspension: Option<Suspension>) {
     SETTINGS
         .suspension
         .store(suspension.map_or(0, |reason| reason as u8 + 1), Relaxed);
 }
 
-/// Why nothing spins at the moment, if the host is the reason.
+/// Why spinning is stopped at the moment, if the host is the reason.
 #[inline]
 pub fn suspension() -> Option<Suspension> {
     let cpus = match SETTINGS.cpus.load(Relaxed) {
@@ -264,6 +270,7 @@ pub fn set_usable_cpus(cpus: Option<usize>) {
         CPUS_UNKNOWN,
         |cpus| if cpus > 1 { CPUS_MANY } else { CPUS_ONE },
     );
+    DOUBTED.fetch_and(cpus != CPUS_ONE, Relaxed);
     SETTINGS.cpus.store(cpus, Relaxed);
 }
 
@@ -282,6 +289,22 @@ fn guess_cpus() -> usize {
         replace(CPUS_GUESSING, one.unwrap_or(CPUS_MANY));
     }
     SETTINGS.cpus.load(Relaxed)
+}
+
+/// A site's spins keep failing, perhaps because the process has been narrowed to one CPU.
+///
+/// A service that pins each thread can look like that too, so a guess that the tuner has not
+/// confirmed is not made again.
+#[cold]
+pub(crate) fn doubt_cpus() {
+    // A platform that does not tell the CPU could never correct the guess.
+    if let Some(cpu) = sys::cpu()
+        && !DOUBTED.load(Relaxed)
+        && sys::confined_to_one_cpu()
+    {
+        DOUBTED.store(true, Relaxed);
+        let _ = (SETTINGS.cpus).compare_exchange(CPUS_MANY, cpu, Relaxed, Relaxed);
+    }
 }
 
 /// Notes that a thread waits or wakes on `cpu`. A second CPU ends the guess that there is only one,
@@ -316,7 +339,7 @@ mod tests {
     #[test]
     fn the_cost_of_a_park_follows_wake_ups_within_its_range() {
         let after = |start: Duration, micros: u64| {
-            (0..20).fold(start, |cost, _| {
+            (0..40).fold(start, |cost, _| {
                 revised(cost, Duration::from_micros(micros))
             })
         };

@@ -42,7 +42,13 @@ impl Mode {
 
     #[inline]
     pub(crate) fn unpack(byte: u8) -> Option<Mode> {
-        Mode::ALL.get(usize::from(byte.wrapping_sub(1))).copied()
+        // Every wait comes here, and a match needs no table in memory.
+        match byte {
+            1 => Some(Mode::Balanced),
+            2 => Some(Mode::Latency),
+            3 => Some(Mode::Off),
+            _ => None,
+        }
     }
 }
 
@@ -52,12 +58,13 @@ impl fmt::Display for Mode {
     }
 }
 
-/// A state of the host in which nothing spins, pinned sites included.
+/// A state of the host that stops spinning, at pinned sites too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Suspension {
     /// The process may use one CPU only, so whoever we wait for cannot be running.
     OneCpu,
-    /// The process is running into its CPU quota.
+    /// The process is running into its CPU quota. Hand-offs go on spinning while that takes less CPU
+    /// than their parks would.
     Throttled,
     /// Runnable threads are queueing for a CPU.
     Crowded,

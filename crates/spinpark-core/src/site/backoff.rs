@@ -4,9 +4,14 @@
 //! off what it saved. Too deep in debt, it sits out some waits before it probes with another spin,
 //! and more after each probe that fails.
 //!
+//! A probe alone is not enough. Two threads that hand work to each other and have both stopped see only
+//! waits that include the other's wake-up, and these become short again only if both spin. So all stopped
+//! sites whose waits are promising also spin in the same brief *window* of each few milliseconds. That
+//! costs a thread a few hundredths of its time at most, however many sites it has.
+//!
 //! Updates are plain loads and stores. One that is lost in a race moves a probe by a wait or two.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use super::store_if_changed;
 
@@ -21,10 +26,21 @@ const MAX_LEVEL: u32 = 8;
 /// a site whose waits are all long hardly ever probes.
 const PROMISING: u32 = 16;
 
+/// How often a window opens, in nanoseconds, and how many costs of a park it lasts.
+const WINDOW_PERIOD: u64 = 1 << 22;
+const WINDOW_PARKS: u64 = 4;
+
+/// Whether the clock reading `now` lies in a window.
+pub(crate) fn is_in_window(now: u64, park_cost: u64) -> bool {
+    now % WINDOW_PERIOD < WINDOW_PARKS * park_cost
+}
+
 pub(crate) struct Backoff {
     debt: AtomicU32,
     level: AtomicU32,
     to_sit_out: AtomicU32,
+    /// Whether the last wait that was sat out was promising.
+    promising: AtomicBool,
 }
 
 impl Backoff {
@@ -33,6 +49,7 @@ impl Backoff {
             debt: AtomicU32::new(0),
             level: AtomicU32::new(0),
             to_sit_out: AtomicU32::new(0),
+            promising: AtomicBool::new(false),
         }
     }
 
@@ -41,16 +58,24 @@ impl Backoff {
         self.to_sit_out.load(Relaxed) == 0
     }
 
+    /// Whether a stopped site may spin in a window.
+    #[inline]
+    pub(crate) fn is_promising(&self) -> bool {
+        self.promising.load(Relaxed)
+    }
+
     /// A spin of `spun` nanoseconds was in vain. It counts double, because it may have kept the
-    /// thread that it waited for off the CPU.
-    pub(crate) fn failed(&self, spun: u64, park_price: u64) {
+    /// thread that it waited for off the CPU. Returns whether that stops the site.
+    pub(crate) fn failed(&self, spun: u64, park_price: u64) -> bool {
         let debt = (u64::from(self.debt.load(Relaxed)) + 2 * spun).min(DEBT_CAP * park_price);
         store_if_changed(&self.debt, debt as u32);
-        if debt >= DEBT_LIMIT * park_price && self.allows_spinning() {
+        let stops = debt >= DEBT_LIMIT * park_price && self.allows_spinning();
+        if stops {
             let level = self.level.load(Relaxed);
             self.level.store((level + 1).min(MAX_LEVEL), Relaxed);
             self.to_sit_out.store(PROMISING << level, Relaxed);
         }
+        stops
     }
 
     /// A spin of `spun` nanoseconds avoided a park.
@@ -65,6 +90,7 @@ impl Backoff {
         self.debt.store(debt as u32, Relaxed);
         if debt < DEBT_LIMIT * price {
             store_if_changed(&self.level, 0);
+            store_if_changed(&self.to_sit_out, 0);
         }
     }
 
@@ -75,6 +101,9 @@ impl Backoff {
                 .load(Relaxed)
                 .saturating_sub(if promising { PROMISING } else { 1 });
         store_if_changed(&self.to_sit_out, left);
+        if self.is_promising() != promising {
+            self.promising.store(promising, Relaxed);
+        }
     }
 }
 
@@ -147,6 +176,25 @@ mod tests {
                 assert_eq!(next_pause(&backoff), pause, "after {successes} successes");
             }
         }
+    }
+
+    #[test]
+    fn a_window_is_brief_and_enough_successes_in_one_end_the_stop() {
+        let in_window = (0..WINDOW_PERIOD)
+            .step_by(1_000)
+            .filter(|&now| is_in_window(now, PRICE));
+        assert_eq!(in_window.count() as u64 * 1_000, WINDOW_PARKS * PRICE);
+
+        let backoff = Backoff::new();
+        run(&backoff, steady(1_000_000, 1_000_000, 10_000));
+        assert!(!backoff.is_promising());
+        backoff.sat_out(true);
+        assert!(backoff.is_promising());
+        for _ in 0..=DEBT_CAP - DEBT_LIMIT {
+            assert!(!backoff.allows_spinning());
+            backoff.succeeded(0, || PRICE);
+        }
+        assert!(backoff.allows_spinning());
     }
 
     #[test]

@@ -10,7 +10,7 @@ use std::panic::Location;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
-pub(crate) use backoff::Backoff;
+pub(crate) use backoff::{Backoff, is_in_window};
 pub(crate) use counters::Sample;
 pub use counters::{Stats, Tally};
 pub use label::Label;
@@ -18,7 +18,7 @@ pub use table::{MAX_SITES, sites};
 pub(crate) use table::{TABLE_SIZE, site_of};
 
 use crate::budget::{self, Terms};
-use crate::{Kind, Mode, Reason, Suspension, control};
+use crate::{Class, Kind, Mode, Reason, Suspension, control};
 
 /// Who waits: a kind of wait at a line of the user's code. Making one costs nothing; its [`Site`]
 /// is looked up only when it has to wait.
@@ -195,6 +195,14 @@ impl Site {
             || budget::untuned(&terms),
             |budget| budget.min(terms.max_spin),
         )
+    }
+
+    /// How long a wait may spin, if at all, while the process is throttled. Only a hand-off that the
+    /// tuner has seen to be short can save CPU by spinning: a lock's holder does as well when left alone.
+    pub(crate) fn frugal_threshold(&self) -> Option<Duration> {
+        let may_save = self.kind().class() != Class::Lock && !self.wasteful.load(Relaxed);
+        let budget = self.tuned.get()?.min(self.threshold());
+        (may_save && !budget.is_zero()).then(|| budget.min(control::park_cost()))
     }
 
     /// What decides how long this site spins at the moment.

@@ -42,7 +42,7 @@ impl Site {
     fn is(&self, caller: Caller) -> bool {
         // One line can have many `Location`s: generic and inlined code copies them.
         let (file, line) = (caller.location.file(), caller.location.line());
-        self.kind() == caller.kind
+        self.kind.load(Relaxed) == caller.kind as u8
             && self.location().is_some_and(|own| {
                 own.line() == line && (std::ptr::eq(own.file(), file) || own.file() == file)
             })

@@ -28,6 +28,15 @@ pub(crate) fn wake(word: *const AtomicU32) {
     unsafe { libc::syscall(libc::SYS_futex, word, libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG, 1) };
 }
 
+/// Nanoseconds on the monotonic clock, without the checked arithmetic of an `Instant`.
+#[inline]
+pub(crate) fn clock() -> u64 {
+    let mut time = libc::timespec::default();
+    // SAFETY: the pointer is to a live `timespec`. rustix's wrapper may allocate at its first call.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &raw mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
 /// The CPU that runs this thread, where the platform tells.
 #[inline]
 pub fn cpu() -> Option<usize> {

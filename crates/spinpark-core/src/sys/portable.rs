@@ -1,5 +1,6 @@
 //! Every other platform: a futex built on parking_lot_core.
 
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering, fence};
 use std::time::Instant;
 
@@ -28,6 +29,13 @@ pub(crate) fn wake(word: *const AtomicU32) {
     // SAFETY: the callback does not panic or park. If the address has a new owner, its sleeper
     // gets the default token, which parking_lot's one-byte locks and ours take as "look again".
     unsafe { parking_lot_core::unpark_one(key(word), |_| DEFAULT_UNPARK_TOKEN) };
+}
+
+/// Nanoseconds on the monotonic clock.
+#[inline]
+pub(crate) fn clock() -> u64 {
+    static FIRST_READING: LazyLock<Instant> = LazyLock::new(Instant::now);
+    FIRST_READING.elapsed().as_nanos() as u64
 }
 
 /// The CPU that runs this thread, where the platform tells.

@@ -1,14 +1,10 @@
 //! The parts that are the same on every real platform.
 
-use std::sync::LazyLock;
-use std::time::Instant;
-
-/// Nanoseconds on a monotonic clock whose zero lies a second before its first reading.
+/// Nanoseconds on a monotonic clock whose zero lies at least a second before its first reading.
 #[inline]
 pub fn now() -> u64 {
-    static FIRST_READING: LazyLock<Instant> = LazyLock::new(Instant::now);
     // The head start lets a wait date its beginning back from the first reading.
-    FIRST_READING.elapsed().as_nanos() as u64 + 1_000_000_000
+    super::platform::clock() + 1_000_000_000
 }
 
 /// One `pause` on x86, one `isb` on aarch64.

@@ -39,7 +39,7 @@ const FIRST_BAN_FACTOR: u64 = 32;
 const LONGEST_BAN_NANOS: u64 = 10_000_000_000;
 
 /// How often a thread that never sleeps lets others have its CPU: a fraction of a wake-up's latency.
-const COURTESY_NANOS: u64 = 10_000;
+const COURTESY_NANOS: u64 = 5_000;
 
 static BANNED_UNTIL: AtomicU64 = AtomicU64::new(0);
 static BAN_LENGTH: AtomicU64 = AtomicU64::new(0);
@@ -60,6 +60,7 @@ pub(super) fn courtesy_is_due(now: u64) -> bool {
 }
 
 /// Yields and attempts by turns, once spinning is over, for as long as that is cheaper than a park.
+#[inline(never)]
 pub(super) fn yield_on<C: Condition>(
     wait: &mut Wait,
     condition: &mut C,
@@ -85,7 +86,8 @@ pub(super) fn yield_on<C: Condition>(
         return None;
     }
     let (mut yields, mut output) = (0, None);
-    let end = wait.elapsed().as_nanos() as u64 + reach(site);
+    let start = wait.elapsed().as_nanos() as u64;
+    let end = start + reach();
     let in_reach = |wait: &Wait| wait.elapsed().as_nanos() as u64 <= end;
     let served = condition.rivals_served();
     let well_spent = |condition: &C| {
@@ -101,10 +103,17 @@ pub(super) fn yield_on<C: Condition>(
         yields += 1;
         output = condition.attempt();
     }
-    if !in_reach(wait) && wait.elapsed().as_nanos() as u64 - end > well_spent(condition) {
+    let (took, well_spent) = (
+        wait.elapsed().as_nanos() as u64 - start,
+        well_spent(condition),
+    );
+    if took > yields * COST_NANOS {
+        wait.note_shared_cpu();
+    }
+    if took > reach().saturating_add(well_spent) {
         // The signal may have come long ago, and would have woken a sleeper at once.
         site.yield_backoff.failed(price, price);
-    } else if output.is_some() {
+    } else if output.is_some() || well_spent > reach() {
         site.yield_backoff.succeeded(yields * COST_NANOS, || price);
     } else if yields > 0 {
         site.yield_backoff.failed(yields * COST_NANOS, price);
@@ -113,6 +122,7 @@ pub(super) fn yield_on<C: Condition>(
 }
 
 /// What a sleeping round trip costs at `site`; zero where it must not yield instead.
+#[inline]
 fn park_price(site: &Site) -> u64 {
     match site.reason() {
         _ if site.rule().spin.is_some() => 0,
@@ -126,13 +136,17 @@ fn park_price(site: &Site) -> u64 {
     }
 }
 
-/// The longest wait at `site` for which yielding is worth a try.
-pub(super) fn reach(site: &Site) -> u64 {
-    REACH * site.terms().park_cost.as_nanos() as u64
+/// The longest wait for which yielding is worth a try.
+#[inline]
+pub(super) fn reach() -> u64 {
+    REACH * control::park_cost().as_nanos() as u64
 }
 
 /// Yields unless that is banned. The clock reads `start`; the result is its reading afterwards.
 /// `well_spent` says how much of a slow yield's time was not lost.
+///
+/// It is inlined because, after a switch of threads, the CPU mispredicts each return.
+#[inline(always)]
 pub(super) fn if_it_pays(start: u64, well_spent: impl FnOnce() -> u64) -> Option<u64> {
     let banned_until = BANNED_UNTIL.load(Relaxed);
     if start < banned_until {
@@ -161,6 +175,7 @@ pub(super) fn if_it_pays(start: u64, well_spent: impl FnOnce() -> u64) -> Option
 }
 
 /// A thread's credit after a yield that `took` so long, or the loss that it does not cover.
+#[inline]
 fn settle(credit: u64, took: u64) -> Result<u64, u64> {
     if took <= SLOW_NANOS {
         Ok(MAX_CREDIT_NANOS.min(credit + SAVING_NANOS))

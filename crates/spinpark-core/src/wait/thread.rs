@@ -15,6 +15,7 @@ pub fn deadline_after(timeout: Duration) -> Option<Instant> {
     Instant::now().checked_add(timeout)
 }
 
+#[inline]
 pub(super) fn leaves_time_for(absence: Duration, deadline: Option<Instant>) -> bool {
     deadline.is_none_or(|deadline| deadline.saturating_duration_since(Instant::now()) > absence)
 }
@@ -29,13 +30,16 @@ pub fn wait<C: Condition>(
     caller: Caller,
     deadline: Option<Instant>,
 ) -> Option<C::Output> {
-    let mut wait = Wait::begin(caller);
+    let mut wait = Wait::without_budget(caller);
+    wait.start_round();
     give_way::if_due(&mut wait, condition, deadline);
     loop {
         if let Some(deadline) = deadline {
             wait.end_by(deadline);
         }
-        let output = match spin_on(&mut wait, condition) {
+        let awake =
+            spin_on(&mut wait, condition).or_else(|| yield_on(&mut wait, condition, deadline));
+        let output = match awake {
             Some(output) => Some(output),
             None => match park(&mut wait, condition, deadline) {
                 Parked::Ready(output) => Some(output),
@@ -48,7 +52,7 @@ pub fn wait<C: Condition>(
             },
         };
         if output.is_some() {
-            wait.finish();
+            wait.finish_in_place();
             return output;
         }
         wait.resume();
@@ -68,9 +72,6 @@ fn park<C: Condition>(
     condition: &mut C,
     deadline: Option<Instant>,
 ) -> Parked<C::Output> {
-    if let Some(output) = yield_on(wait, condition, deadline) {
-        return Parked::Ready(output);
-    }
     if nap::if_due(wait, condition, deadline) {
         return Parked::Napped;
     }

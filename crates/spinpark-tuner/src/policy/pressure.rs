@@ -1,4 +1,4 @@
-//! Whether the host is in a state in which nothing should spin.
+//! Whether the host is in a state in which spinning should stop.
 
 use std::time::Duration;
 

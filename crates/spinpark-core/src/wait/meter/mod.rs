@@ -1,40 +1,23 @@
-//! One wait's budget and bookkeeping.
+//! One wait's timekeeping and its record.
 //!
 //! A clock reading costs as much as a yield, and a short hand-off lasts only a few yields. So a
 //! wait tells the time by counting its yields, and consults the clock about once a microsecond.
 
-use std::cell::Cell;
+mod grant;
+
 use std::time::{Duration, Instant};
 
+use self::grant::Grant;
 use super::os_yield;
 use crate::pause::{Pace, YIELD_NANOS};
 use crate::queue::Waiter;
 use crate::site::Sample;
-use crate::{Caller, Outcome, Reason, Site, control, sys};
+use crate::{Caller, Outcome, Reason, Site, Suspension, control, sys};
 
 const CLOCK_PERIOD: u64 = 1_000;
 
 /// How far the clock may run ahead of the count before the rest is put down to preemption.
 const MAX_DRIFT: u64 = 4 * CLOCK_PERIOD;
-
-/// A wait is *lone* if its thread has had none for this long.
-const LONE_NANOS: u64 = 500_000;
-
-thread_local! {
-    /// When this thread's last wait ended, of those that lasted long enough to read the clock.
-    static LAST_END: Cell<u64> = const { Cell::new(0) };
-}
-
-/// How a wait's budget came about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Grant {
-    /// By a pin or a suspension: how the spin goes changes nothing.
-    Fixed,
-    /// By the site's threshold: the back-off hears how the spin goes.
-    Trial,
-    /// The back-off withheld it, and hears how long the wait was.
-    Withheld,
-}
 
 /// A wait in progress at one site: it grants the spin, keeps the time, and records the result.
 ///
@@ -69,7 +52,15 @@ impl Wait {
     /// Starts a wait: looks up the site, the core and the budget.
     #[inline]
     pub fn begin(caller: Caller) -> Wait {
-        let mut wait = Wait {
+        let mut wait = Wait::without_budget(caller);
+        wait.start_round();
+        wait
+    }
+
+    /// A wait that [`Wait::start_round`] is to start where it lies: a copy would delay a hand-off.
+    #[inline]
+    pub(super) fn without_budget(caller: Caller) -> Wait {
+        Wait {
             site: caller.site(),
             cpu: None,
             pace: Pace::SAFE,
@@ -85,9 +76,7 @@ impl Wait {
             chances: 1,
             spin_nanos: 0,
             spin_yields: 0,
-        };
-        wait.start_round();
-        wait
+        }
     }
 
     /// Grants a budget from now on.
@@ -102,33 +91,6 @@ impl Wait {
         self.grant = grant;
         self.round_start = self.elapsed;
         self.round_end = self.elapsed + budget;
-    }
-
-    #[cfg(not(spinpark_loom))]
-    #[inline]
-    fn budget(&self) -> (Grant, u64) {
-        match self.site.reason() {
-            Reason::Off | Reason::Suspended(_) => (Grant::Fixed, 0),
-            Reason::Pinned => (Grant::Fixed, self.threshold()),
-            Reason::Learned if self.site.backoff.allows_spinning() => {
-                (Grant::Trial, self.threshold())
-            }
-            Reason::Learned => (Grant::Withheld, 0),
-        }
-    }
-
-    #[cfg(spinpark_loom)]
-    fn budget(&self) -> (Grant, u64) {
-        (Grant::Fixed, sys::model::budget())
-    }
-
-    #[inline]
-    fn threshold(&self) -> u64 {
-        self.site.threshold().as_nanos() as u64
-    }
-
-    fn park_price(&self) -> u64 {
-        self.site.terms().park_price().as_nanos() as u64
     }
 
     /// The site.
@@ -203,10 +165,12 @@ impl Wait {
 
     /// Reads the clock. Call it before and after doing something else in the middle of a wait: that
     /// time comes out of the budget, but is not counted as spinning.
+    #[inline]
     pub fn catch_up(&mut self) {
         self.catch_up_to(sys::now());
     }
 
+    #[inline]
     fn catch_up_to(&mut self, now: u64) {
         if self.origin == 0 {
             self.origin = now - self.elapsed;
@@ -221,6 +185,7 @@ impl Wait {
         self.spun_until(sys::now());
     }
 
+    #[inline]
     fn spun_until(&mut self, now: u64) {
         let counted = self.elapsed;
         self.catch_up_to(now);
@@ -231,7 +196,7 @@ impl Wait {
     /// it. Returns whether it did.
     pub fn os_yield(&mut self) -> bool {
         let allowed = match self.site.reason() {
-            Reason::Learned | Reason::Suspended(crate::Suspension::OneCpu) => true,
+            Reason::Learned | Reason::Suspended(Suspension::OneCpu) => true,
             Reason::Pinned => self.threshold() > 0,
             Reason::Off | Reason::Suspended(_) => false,
         };
@@ -255,16 +220,11 @@ impl Wait {
     }
 
     /// As [`Wait::os_yield`], in any mode, when the clock has just been read.
+    #[inline(always)]
     pub(super) fn os_yield_now(&mut self, well_spent: impl FnOnce() -> u64) -> bool {
         os_yield::if_it_pays(self.origin + self.elapsed, well_spent)
             .map(|now| self.spun_until(now))
             .is_some()
-    }
-
-    /// Whether this wait, which has read the clock, is far from the thread's last. Its peer is then
-    /// asleep, and spinning through that one's wake-up costs more CPU than a park.
-    pub(super) fn is_lone(&self) -> bool {
-        self.origin.saturating_sub(LAST_END.get()) > LONE_NANOS
     }
 
     pub(super) fn withhold_yields(&mut self) {
@@ -272,17 +232,13 @@ impl Wait {
     }
 
     /// Tells the back-off that this round's spin, if there was one, was in vain, and ends it.
+    #[inline]
     pub fn give_up_spinning(&mut self) {
         let spun = self
             .elapsed
             .min(self.round_end)
             .saturating_sub(self.round_start);
-        if self.grant == Grant::Trial {
-            if spun > 0 {
-                self.site.backoff.failed(spun, self.park_price());
-            }
-            self.grant = Grant::Fixed;
-        }
+        self.judge_failure(spun);
         self.round_end = self.elapsed;
     }
 
@@ -332,37 +288,23 @@ impl Wait {
         self.start_round();
     }
 
-    #[inline]
-    fn sit_out(&self, wait_nanos: u64) {
-        if self.grant == Grant::Withheld {
-            // Twice the threshold, because the signal may have had to wait for a wake-up itself.
-            self.site
-                .backoff
-                .sat_out(wait_nanos / u64::from(self.chances) <= 2 * self.threshold());
-        }
-        if self.yields_withheld && wait_nanos <= os_yield::reach(self.site) {
-            // A probe of yields costs a whole park's price, so it takes many such waits to earn one.
-            self.site.yield_backoff.sat_out(false);
-        }
-    }
-
     /// Records the wait as a success.
     #[inline]
     pub fn finish(mut self) {
+        self.finish_in_place();
+    }
+
+    /// As [`Wait::finish`], for a caller that will not use the wait again.
+    #[inline]
+    pub(super) fn finish_in_place(&mut self) {
         if let Some(signalled) = self.signalled {
             return self.record(Outcome::Parked, signalled);
         }
         if self.elapsed > self.round_end + MAX_DRIFT {
             // The thread lost its CPU while it spun, so the spin saved nothing.
             self.give_up_spinning();
-        } else if self.grant == Grant::Trial && self.elapsed > 0 {
-            let backoff = &self.site.backoff;
-            if self.is_lone() && self.elapsed > self.park_price() / 4 {
-                // It pays only as the start of a run of short waits, and those clear the debt.
-                backoff.failed(self.elapsed / 2, self.park_price());
-            } else {
-                backoff.succeeded(self.elapsed, || self.park_price());
-            }
+        } else if self.elapsed > 0 {
+            self.judge_success();
         }
         self.record(Outcome::Spun, self.elapsed);
     }
@@ -379,9 +321,7 @@ impl Wait {
         self.sit_out(wait_nanos);
         let (spin_nanos, spin_yields) = (self.spin_nanos, self.spin_yields);
         let wait_nanos = wait_nanos.max(spin_nanos);
-        if self.origin != 0 {
-            LAST_END.set(self.origin + wait_nanos);
-        }
+        self.note_end(wait_nanos);
         self.site.record(
             self.cpu,
             &Sample {
