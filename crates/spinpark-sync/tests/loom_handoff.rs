@@ -104,6 +104,24 @@ fn semaphore_an_overdue_sleeper_cannot_be_overtaken() {
 }
 
 #[test]
+fn semaphore_a_sleeper_that_is_woken_by_one_who_gives_way_is_not_counted_and_not_lost() {
+    check_with(
+        Setting {
+            overdue: true,
+            ..PARK_AT_ONCE
+        },
+        || {
+            let shared = share(Semaphore::new(0));
+            let others = [(); 2].map(|()| spawn(&shared, |shared| drop(shared.it.acquire())));
+            thread::yield_now();
+            shared.it.add_permits(1);
+            others.into_iter().for_each(|other| other.join().unwrap());
+            assert_eq!(shared.it.available_permits(), 1);
+        },
+    );
+}
+
+#[test]
 fn semaphore_a_timeout_takes_no_wake_up_with_it() {
     check(|| {
         let shared = share(Semaphore::new(0));

@@ -14,7 +14,9 @@
 //! that can it time out. So a timeout never takes a wake-up with it, and a thread that takes and
 //! returns a permit in a loop makes one wake call, and not one for each turn.
 //!
-//! **No starvation.** Newcomers may overtake, but a waiter that is overdue is handed a permit.
+//! **No starvation.** Newcomers may overtake, but a waiter that is overdue is handed a permit, and
+//! threads that keep overtaking give way. That may empty the line and leave `QUEUED` set, which costs
+//! the next release a visit to the queue.
 //!
 //! **A waiter may free the semaphore at once.** The write that adds the permits is a release's last
 //! access, and those whom it wakes run only after it.
@@ -33,10 +35,11 @@ const PERMIT: u64 = 1 << 24;
 /// The most permits that the state can hold.
 pub(super) const CAPACITY: u64 = u64::MAX / PERMIT;
 
+// Token zero comes from a thread that gives way. The waiter competes, and is not counted.
 /// The waiter is counted as roused, and competes like any newcomer.
-const COMPETE: Token = 0;
+const COMPETE: Token = 1;
 /// The waiter has a permit.
-const HANDED: Token = 1;
+const HANDED: Token = 2;
 
 /// A waiter's first few looks are exchanges and not loads, so that a prompt permit costs one move of
 /// the cache line and not two. Kept up for long, that would slow the others who use the line.
@@ -99,6 +102,7 @@ impl RawSemaphore {
         let mut taker = Taker {
             semaphore: self,
             share: 0,
+            was_woken: false,
             grabs_left: GRABS,
         };
         spinpark_core::wait(&mut taker, caller, deadline).is_some()
@@ -141,6 +145,7 @@ impl RawSemaphore {
     fn release_and_wake(&self, added: u64, limit: u64) -> Result<(), Overflow> {
         let mut queue = Queue::lock(self.key());
         if queue.is_empty() {
+            self.state.fetch_and(!QUEUED, Relaxed);
             // With the lock held `QUEUED` stays clear, so this does not come back here.
             return self.release(added, limit);
         }
@@ -162,6 +167,7 @@ struct Taker<'a> {
     semaphore: &'a RawSemaphore,
     /// `ROUSED` while the state counts this waiter, and otherwise zero.
     share: u64,
+    was_woken: bool,
     grabs_left: u32,
 }
 
@@ -201,13 +207,14 @@ impl Condition for Taker<'_> {
             return Arm::Ready(());
         }
         Arm::Wait(Place {
-            at_front: share != 0,
+            at_front: self.was_woken,
             ..Place::default()
         })
     }
 
     fn woken(&mut self, token: Token) -> Option<()> {
-        self.share = ROUSED;
+        self.share = if token == COMPETE { ROUSED } else { 0 };
+        self.was_woken = true;
         (token == HANDED).then_some(())
     }
 
@@ -215,6 +222,10 @@ impl Condition for Taker<'_> {
         if queue.is_empty() {
             self.semaphore.state.fetch_and(!QUEUED, Relaxed);
         }
+    }
+
+    fn allows_overtaking(&self) -> bool {
+        true
     }
 
     fn os_yields(&self) -> u32 {
