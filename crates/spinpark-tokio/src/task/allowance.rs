@@ -3,6 +3,9 @@
 //! A spinning task holds up its worker's other tasks, timers and I/O. So all tasks of a thread share
 //! one short allowance. When it is spent they yield, and tokio polls them again only after it has run
 //! what else was ready and polled its drivers. That completes a round, which renews the allowance.
+//!
+//! Several tasks that yield in one round overlap their waits by taking turns, which beats spinning for
+//! each in turn. Each of them then spins only for results that come sooner than a turn would.
 
 use std::cell::Cell;
 use std::pin::pin;
@@ -14,7 +17,12 @@ use spinpark_core::Wait;
 /// About half of what it takes a sleeping worker to notice a socket.
 const PER_ROUND: Duration = Duration::from_micros(4);
 
+/// About what it costs a task to get in line, yield and be woken.
+const BRIEF: Duration = Duration::from_nanos(500);
+
 thread_local! {
+    /// Whether several tasks yielded in the last round.
+    static TAKING_TURNS: Cell<bool> = const { Cell::new(false) };
     static LEFT: Cell<Duration> = const { Cell::new(PER_ROUND) };
     static ROUND: Cell<Round> = const { Cell::new(Round(0)) };
     /// How many have yielded in this round.
@@ -37,12 +45,14 @@ pub(super) fn spin(wait: &mut Wait, yielded: Option<Round>, done: impl Fn() -> b
     // A model's executions must not depend on the ones before. Its first stretch is empty.
     let left = if cfg!(spinpark_loom) {
         PER_ROUND * u32::from(yielded.is_some())
+    } else if TAKING_TURNS.get() {
+        LEFT.get().min(BRIEF) * u32::from(yielded.is_none())
     } else {
         LEFT.get()
     };
     let start = wait.elapsed();
     while !done() && wait.elapsed() - start < left && wait.pause(1) {}
-    LEFT.set(left.saturating_sub(wait.elapsed() - start));
+    LEFT.set(LEFT.get().saturating_sub(wait.elapsed() - start));
 }
 
 /// Has the task polled again once the scheduler has had its turn.
@@ -55,12 +65,35 @@ pub(super) fn yield_task(context: &mut Context<'_>) -> Round {
 
 /// A task that yielded in `round` is back. Returns whether it was the only one.
 fn resume(round: Round) -> bool {
-    if round != ROUND.get() {
-        return false;
+    let begins_round = round == ROUND.get();
+    if begins_round {
+        ROUND.set(Round(round.0.wrapping_add(1)));
+        TAKING_TURNS.set(YIELDED.take() > 1);
     }
-    ROUND.set(Round(round.0.wrapping_add(1)));
-    // Several tasks overlap their waits by taking turns, which beats spinning for each in turn.
-    let alone = YIELDED.take() == 1;
-    LEFT.set(if alone { PER_ROUND } else { Duration::ZERO });
-    alone
+    if begins_round || TAKING_TURNS.get() {
+        LEFT.set(PER_ROUND);
+    }
+    begins_round && !TAKING_TURNS.get()
+}
+
+#[cfg(all(test, not(spinpark_loom)))]
+mod tests {
+    use std::task::Waker;
+
+    use super::*;
+
+    #[test]
+    fn tasks_take_turns_while_several_yield_and_each_turn_has_an_allowance() {
+        let context = &mut Context::from_waker(Waker::noop());
+        for round in [(); 3].map(|()| yield_task(context)) {
+            LEFT.set(Duration::ZERO);
+            assert!(!resume(round));
+            assert_eq!((TAKING_TURNS.get(), LEFT.get()), (true, PER_ROUND));
+        }
+        let round = yield_task(context);
+        assert!(resume(round) && !TAKING_TURNS.get());
+        LEFT.set(Duration::ZERO);
+        assert!(!resume(round));
+        assert_eq!(LEFT.get(), Duration::ZERO);
+    }
 }

@@ -45,6 +45,8 @@ struct State {
     spinning: bool,
     /// Whether `idle` is set, without touching its cache line.
     is_idle: bool,
+    /// The CPU from which the last job came, where the platform tells.
+    submitted_on: u16,
     /// How many runners have been asked for, and have not yet looked.
     starting: u32,
     jobs: Backlog,
@@ -62,6 +64,12 @@ impl State {
     /// The runners that will look at the queue before they do anything slow.
     fn coming(&self) -> usize {
         self.starting as usize + usize::from(self.spinning)
+    }
+
+    /// Whether a job has needed another runner just now, or that runner has yet to come.
+    fn is_in_burst(&self) -> bool {
+        self.starting > 0 && self.asked_at == self.burst_at
+            || sys::now().saturating_sub(self.burst_at) < BURST_NANOS
     }
 
     fn is_unanswered(&self, now: u64) -> bool {
@@ -103,6 +111,7 @@ impl Pool {
         let state = State {
             spinning: false,
             is_idle: false,
+            submitted_on: 0,
             starting: 0,
             jobs: Backlog::new(),
             started: 0,
@@ -119,7 +128,9 @@ impl Pool {
 
     /// Queues `job`. The caller must launch the runner, if one is needed.
     pub(super) fn submit(self: &Arc<Pool>, job: Job) -> Option<Start> {
+        let cpu = sys::cpu().map_or(0, |cpu| cpu as u16);
         let mut state = self.state.lock();
+        state.submitted_on = cpu;
         state.jobs.push(job);
         self.has_jobs.store(true, Relaxed);
         let idle = std::mem::take(&mut state.is_idle).then(|| state.idle.take());
@@ -185,7 +196,7 @@ impl Pool {
         let jobs = &state.jobs;
         if jobs.pace.needs_cpus(jobs.len(), control::park_cost()) {
             Load::Heavy
-        } else if sys::now().saturating_sub(state.burst_at) < BURST_NANOS {
+        } else if state.is_in_burst() {
             Load::Burst
         } else {
             Load::Calm
@@ -193,8 +204,13 @@ impl Pool {
     }
 
     /// Makes the caller the runner that spins, unless there is one.
+    ///
+    /// Nor does one spin on the CPU from which the jobs come. It would only keep them from coming,
+    /// and a sleep gives the OS the chance to wake it elsewhere.
     pub(super) fn begin_spinning(&self) -> bool {
-        !std::mem::replace(&mut self.state.lock().spinning, true)
+        let cpu = sys::cpu().map(|cpu| cpu as u16);
+        let mut state = self.state.lock();
+        cpu != Some(state.submitted_on) && !std::mem::replace(&mut state.spinning, true)
     }
 
     /// The runner that spins has something slow to do.
