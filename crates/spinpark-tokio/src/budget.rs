@@ -11,7 +11,7 @@
 
 use std::cell::Cell;
 use std::ptr;
-use std::task::{Context, Waker};
+use std::task::{Context, Poll, Waker};
 
 use tokio::runtime::Handle;
 use tokio::task::coop;
@@ -36,6 +36,17 @@ thread_local! {
 pub(crate) fn charge() {
     // Dropping the receipt would refund the charge, or cost a call to find that it must not.
     std::mem::forget(coop::poll_proceed(&mut Context::from_waker(Waker::noop())));
+}
+
+/// Makes `attempt` if there is a budget, and charges that if it succeeds. This visits tokio's
+/// thread-local once, where asking first and charging afterwards would do so twice.
+#[inline(always)]
+pub(crate) fn charge_for(attempt: impl FnOnce() -> bool) -> bool {
+    let Poll::Ready(receipt) = coop::poll_proceed(&mut Context::from_waker(Waker::noop())) else {
+        return false;
+    };
+    // Dropping the receipt refunds the charge.
+    attempt().then(|| std::mem::forget(receipt)).is_some()
 }
 
 /// Whether a request has let other tasks run.

@@ -56,10 +56,15 @@ where
     Wait: Fn(P, u32, Caller) -> Waiting,
     Waiting: Future<Output = Result<P, Closed>>,
 {
+    /// The first poll passes the `lock`.
     #[inline(never)]
-    fn poll_slow(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<P, Closed>> {
+    fn poll_slow(
+        self: Pin<&mut Self>,
+        lock: Option<P>,
+        context: &mut Context<'_>,
+    ) -> Poll<Result<P, Closed>> {
         let mut this = self.project();
-        if let Some(lock) = this.lock.take() {
+        if let Some(lock) = lock {
             let waiting = (this.wait)(lock, *this.permits, *this.caller);
             this.waiting.set(Some(waiting));
         }
@@ -81,9 +86,9 @@ where
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<G> {
         let this = self.as_mut().project();
         let permits = *this.permits;
-        let taken = match this.lock.take_if(|it| it.engine().acquire_at_once(permits)) {
-            Some(lock) => Ok(lock),
-            None => ready!(self.as_mut().poll_slow(context)),
+        let taken = match this.lock.take() {
+            Some(lock) if lock.engine().acquire_at_once(permits) => Ok(lock),
+            lock => ready!(self.as_mut().poll_slow(lock, context)),
         };
         Poll::Ready((self.finish)(taken.map(|lock| Held::new(lock, permits))))
     }

@@ -8,7 +8,6 @@ use spinpark_core::queue::{Key, Queue, Token};
 use spinpark_core::sys::atomic::Ordering::Relaxed;
 use spinpark_core::{Arm, Caller, Condition, Kind, Place, Waiting};
 use tokio::sync::TryAcquireError;
-use tokio::task::coop;
 
 use super::desk::{Admission, Call, Desk, Request, Standing};
 use super::hints::Holders;
@@ -19,14 +18,10 @@ use crate::budget::{self, Yielded};
 impl Engine {
     /// Takes `want` permits in a task and charges its budget, if neither means waiting. This spares
     /// the common case the making of an [`Acquire`].
-    #[inline]
+    #[inline(always)]
     pub(in crate::sync) fn acquire_at_once(&self, want: u32) -> bool {
         check_count(want as usize);
-        let taken = coop::has_budget_remaining() && self.take(want, false).is_ok();
-        if taken {
-            budget::charge();
-        }
-        taken
+        budget::charge_for(|| self.take(want, false).is_ok())
     }
 
     /// Takes `want` permits in a task.

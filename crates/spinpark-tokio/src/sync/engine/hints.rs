@@ -10,7 +10,7 @@ use spinpark_core::sys;
 
 /// The most releases between two looks at the clock while a promise is out. A holder that
 /// turns from quick sections to slow ones overtakes an overdue waiter this often at worst.
-const MAX_STRIDE: u16 = 8;
+const STRIDE: u16 = 8;
 
 /// Which holders stand in a waiter's way.
 #[derive(Clone, Copy, Debug)]
@@ -73,14 +73,12 @@ impl Hints {
     }
 
     /// Asked by each release that has no other business at the queue. A clock reading costs more
-    /// than a turn, so the gaps between readings double: at a steady pace that finds a promise due
-    /// at twice its age at worst.
+    /// than a turn, so only the first takes one, and then one in each [`STRIDE`].
     #[inline]
     pub(super) fn promise_is_due(&self) -> bool {
         let skipped = self.skipped.load(Relaxed).wrapping_add(1);
         self.skipped.store(skipped, Relaxed);
-        (skipped.is_power_of_two() || skipped.is_multiple_of(MAX_STRIDE))
-            && self.due.load(Relaxed) <= sys::now()
+        (skipped == 1 || skipped.is_multiple_of(STRIDE)) && self.due.load(Relaxed) <= sys::now()
     }
 }
 

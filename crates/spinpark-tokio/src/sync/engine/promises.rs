@@ -9,6 +9,7 @@
 //! neither looks like one that is late, nor hides one.
 
 use spinpark_core::queue::FAIR_AFTER;
+use spinpark_core::{Suspension, control};
 
 use super::EVERYONE;
 
@@ -19,6 +20,15 @@ const GRACE: u64 = if cfg!(spinpark_loom) {
 } else {
     2 * FAIR_AFTER.as_nanos() as u64
 };
+
+/// On one CPU a waiter that does not come at once is on a worker that is not running, and whoever
+/// watches its promise meanwhile is what keeps that worker off the CPU.
+fn grace() -> u64 {
+    match control::suspension() {
+        Some(Suspension::OneCpu) => GRACE / 20,
+        _ => GRACE,
+    }
+}
 
 /// Names a promise's batch. If it wraps round, a lapsed promise is counted off a batch that is not
 /// its own, which costs one needless wake-up.
@@ -40,7 +50,7 @@ impl Batch {
     };
 
     fn bar_everyone(&mut self, now: u64) {
-        (self.bar, self.due) = (EVERYONE, now + GRACE);
+        (self.bar, self.due) = (EVERYONE, now + grace());
     }
 }
 
