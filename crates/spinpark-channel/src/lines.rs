@@ -37,7 +37,11 @@ const FICKLE: u64 = u64::MAX;
 /// idle, which is when that looks at its timers and I/O.
 const POLLS_BETWEEN_SLEEPS: u32 = 13_500;
 
+/// A thread that has woken a task sleeps this many times before it yields to the OS again.
+const SLEEPS_AFTER_TASK: u8 = 8;
+
 thread_local! {
+    static SLEEPS_OWED: Cell<u8> = const { Cell::new(0) };
     /// How often this thread's tasks may poll until one of them goes to sleep on a channel. Waking
     /// a task spends it all, since that task may be next in line for this thread.
     static POLLS_LEFT: Cell<u32> = const { Cell::new(POLLS_BETWEEN_SLEEPS) };
@@ -51,14 +55,16 @@ fn this_thread() -> Token {
 fn wake(waiter: Waiter) -> Visit {
     if waiter.is_task {
         POLLS_LEFT.set(0);
+        SLEEPS_OWED.set(SLEEPS_AFTER_TASK);
     }
     Visit::Wake(this_thread())
 }
 
-/// How often a waiting thread may yield to the OS. A task that it has just woken will suspend again,
-/// and then yielding only adds a switch.
+/// How often a waiting thread may yield to the OS. A peer that is a task suspends after each reply, and
+/// then yielding only adds a switch.
+#[inline]
 pub(crate) fn os_yields() -> u32 {
-    if POLLS_LEFT.get() == 0 { 0 } else { u32::MAX }
+    if SLEEPS_OWED.get() > 0 { 0 } else { u32::MAX }
 }
 
 #[derive(Clone, Copy)]
@@ -222,6 +228,7 @@ impl Lines {
             return Arm::Ready(Step::Again);
         }
         POLLS_LEFT.set(POLLS_BETWEEN_SLEEPS);
+        SLEEPS_OWED.set(SLEEPS_OWED.get().saturating_sub(1));
         let plain = if standing.role == Role::Adapter {
             FICKLE
         } else {
