@@ -66,6 +66,9 @@ pub(super) fn locks(cpus: usize) -> Vec<Row> {
         mutex("50ns", "Mutex, 50 ns held, 50 ns free")
             .spans(Work(50), Work(50))
             .beats_peers(1.3),
+        mutex("50ns.alone", "The same on one thread")
+            .threads(1)
+            .spans(Work(50), Work(50)),
     ];
     for micros in [1, 10] {
         for (per_cpu, stretch) in [(1, 1), (4, 4), (16, 4)] {
@@ -215,12 +218,25 @@ pub(super) fn tasks(cpus: usize) -> Vec<Row> {
         .beats_peers(0.95)
         .beats("tokio", 6.0),
         locking(
+            "async-mutex.short.alone",
+            AsyncMutex,
+            "The same with one task",
+        )
+        .threads(1),
+        locking(
             "async-mutex.awaits",
             AsyncMutex,
             "Async mutex, held over an await 1 time in 16",
         )
         .rare_one_in(16)
         .beats_peers(1.2),
+        locking(
+            "async-mutex.awaits.alone",
+            AsyncMutex,
+            "The same with one task",
+        )
+        .threads(1)
+        .rare_one_in(16),
         locking(
             "async-rwlock.1in20",
             AsyncRwLock,
