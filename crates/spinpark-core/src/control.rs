@@ -263,6 +263,12 @@ pub fn suspension() -> Option<Suspension> {
         .copied()
 }
 
+/// Whether the process is known to have one CPU. It asks the OS nothing, so it is safe under any lock.
+#[inline]
+pub fn has_one_cpu() -> bool {
+    SETTINGS.cpus.load(Relaxed) <= CPUS_ONE
+}
+
 /// Says how many CPUs the process's threads may use between them. With `None` the waits go back to
 /// finding that out for themselves.
 pub fn set_usable_cpus(cpus: Option<usize>) {

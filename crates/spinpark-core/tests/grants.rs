@@ -1,5 +1,5 @@
 //! Who gets a budget on a host that is short of CPU.
-#![cfg(all(target_os = "linux", not(spinpark_loom)))]
+#![cfg(all(target_os = "linux", not(spinpark_loom), not(spinpark_portable)))]
 
 use std::time::Duration;
 

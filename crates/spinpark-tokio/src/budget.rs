@@ -49,6 +49,11 @@ pub(crate) fn charge_for(attempt: impl FnOnce() -> bool) -> bool {
     attempt().then(|| std::mem::forget(receipt)).is_some()
 }
 
+/// Whether the current runtime has several workers.
+pub(crate) fn has_siblings() -> bool {
+    Handle::try_current().is_ok_and(|runtime| runtime.metrics().num_workers() > 1)
+}
+
 /// Whether a request has let other tasks run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Yielded {
@@ -85,7 +90,7 @@ impl Yielded {
     /// As `yield_task`, for one that others wait for. No other worker could take it over from a
     /// deferred wake if this one blocked.
     pub(crate) fn yield_holder(&mut self, context: &mut Context<'_>) {
-        if Handle::try_current().is_ok_and(|runtime| runtime.metrics().num_workers() > 1) {
+        if has_siblings() {
             self.wake_at_once(context.waker());
         } else {
             self.yield_task(context);

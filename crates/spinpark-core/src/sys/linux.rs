@@ -31,9 +31,13 @@ pub(crate) fn wake(word: *const AtomicU32) {
 /// Nanoseconds on the monotonic clock, without the checked arithmetic of an `Instant`.
 #[inline]
 pub(crate) fn clock() -> u64 {
-    let mut time = libc::timespec::default();
-    // SAFETY: the pointer is to a live `timespec`. rustix's wrapper may allocate at its first call.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &raw mut time) };
+    // SAFETY: all zeros is a `timespec`, and the pointer is to that one. rustix's wrapper may allocate
+    // at its first call.
+    let time = unsafe {
+        let mut time: libc::timespec = std::mem::zeroed();
+        libc::clock_gettime(libc::CLOCK_MONOTONIC, &raw mut time);
+        time
+    };
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 

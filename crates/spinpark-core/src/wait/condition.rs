@@ -55,10 +55,10 @@ pub trait Condition {
         None
     }
 
-    /// Whether this is a lock with [`turns`](Self::turns) whose sleepers may be overtaken. A thread
-    /// then gives way now and then to those whom it keeps overtaking, and where it may not spin and
-    /// the lock is busy, it may sleep outside the line for a moment. Any waiter in this line must
-    /// take a wake-up with token zero, at any time, as "look again".
+    /// Whether this is a lock or a semaphore whose sleepers may be overtaken. A thread then gives way
+    /// now and then to those whom it keeps overtaking, and where it may not spin and the
+    /// [`turns`](Self::turns) are quick, it may sleep outside the line for a moment. Any waiter in this
+    /// line must take a wake-up with token zero, at any time, as "look again".
     fn allows_overtaking(&self) -> bool {
         false
     }

@@ -46,7 +46,7 @@
 //! # Futures that are no longer polled
 //!
 //! A future that loses a `select!` by reference stays in the line. When its turn comes the lock is
-//! kept for it for a millisecond or two, and then goes to the next task that asks for it or is
+//! kept for it for up to two milliseconds, and then goes to the next task that asks for it or is
 //! polled, the future's own task included. Whoever was already asleep behind it needs such a visitor.
 //! The tuner, if it runs, is one: twice a second it has the first eight tasks of each stalled line
 //! polled.

@@ -1,11 +1,12 @@
 //! How long tasks may spin for results on this worker before the scheduler has its turn.
 //!
-//! A spinning task holds up its worker's other tasks, timers and I/O. So all tasks of a thread share
-//! one short allowance. When it is spent they yield, and tokio polls them again only after it has run
-//! what else was ready and polled its drivers. That completes a round, which renews the allowance.
+//! A spinning task holds up its worker's other tasks, timers and I/O. So a thread has a short
+//! allowance. When it is spent its tasks yield, and tokio polls them again only after it has run what
+//! else was ready and polled its drivers. That completes a round, which renews the allowance.
 //!
 //! Several tasks that yield in one round overlap their waits by taking turns, which beats spinning for
-//! each in turn. Each of them then spins only for results that come sooner than a turn would.
+//! each in turn. Each turn then has an allowance of its own, for results that come sooner than another
+//! turn would.
 
 use std::cell::Cell;
 use std::pin::pin;
@@ -14,8 +15,14 @@ use std::time::Duration;
 
 use spinpark_core::Wait;
 
+use crate::budget::has_siblings;
+
 /// About half of what it takes a sleeping worker to notice a socket.
 const PER_ROUND: Duration = Duration::from_micros(4);
+
+/// One of several workers has this many times as much for a run of quick results. Its siblings see to
+/// timers and I/O, and tokio wakes an idle one at each yield, which costs more than the whole allowance.
+const WITH_SIBLINGS: u32 = 8;
 
 /// About what it costs a task to get in line, yield and be woken.
 const BRIEF: Duration = Duration::from_nanos(500);
@@ -48,7 +55,7 @@ pub(super) fn spin(wait: &mut Wait, yielded: Option<Round>, done: impl Fn() -> b
     } else if TAKING_TURNS.get() {
         LEFT.get().min(BRIEF) * u32::from(yielded.is_none())
     } else {
-        LEFT.get()
+        LEFT.get().min(PER_ROUND)
     };
     let start = wait.elapsed();
     while !done() && wait.elapsed() - start < left && wait.pause(1) {}
@@ -70,8 +77,10 @@ fn resume(round: Round) -> bool {
         ROUND.set(Round(round.0.wrapping_add(1)));
         TAKING_TURNS.set(YIELDED.take() > 1);
     }
-    if begins_round || TAKING_TURNS.get() {
+    if TAKING_TURNS.get() {
         LEFT.set(PER_ROUND);
+    } else if begins_round {
+        LEFT.set(PER_ROUND * if has_siblings() { WITH_SIBLINGS } else { 1 });
     }
     begins_round && !TAKING_TURNS.get()
 }

@@ -23,8 +23,8 @@ pub use handle::JoinHandle;
 /// take turns of some milliseconds, and are not in one order.
 ///
 /// The calling line is two sites. At `pool_idle` the thread spins for a next job before it goes back
-/// to tokio. At `pool_join` the task spins for the result, and lets its worker serve other tasks,
-/// timers and I/O every 4 µs.
+/// to tokio. At `pool_join` the task spins for the result, and yields to its worker's other tasks
+/// after 4 µs. Beside other workers, a run of quicker results may take 32 µs before it yields.
 ///
 /// # Panics
 ///

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::{Wait, os_yield};
 use crate::site::is_in_window;
-use crate::{Reason, Suspension, control};
+use crate::{Kind, Reason, Suspension, control};
 
 /// A park and its wake call take about this fraction of a sleeping round trip in CPU time.
 const PARK_CPU_DIVISOR: u64 = 4;
@@ -117,7 +117,9 @@ impl Wait {
     #[inline]
     pub(super) fn judge_failure(&mut self, spun: u64) {
         if matches!(self.grant, Grant::Trial | Grant::Frugal) {
-            if spun > 0 && self.site.backoff.failed(spun, self.park_price()) {
+            let stops = spun > 0 && self.site.backoff.failed(spun, self.park_price());
+            // What ends these two kinds of wait is not seen, and so could not correct a wrong guess.
+            if stops && !matches!(self.site.kind(), Kind::SpinWait | Kind::WorkerIdle) {
                 control::doubt_cpus();
             }
             self.grant = Grant::Fixed;

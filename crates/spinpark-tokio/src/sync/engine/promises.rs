@@ -1,15 +1,15 @@
 //! The permits for which waiters have been woken, and how long those waiters are waited for.
 //!
 //! A promise goes through three stages. At first newcomers may take its permits. Once its waiter is
-//! overdue they are barred. If the waiter has still not come after [`GRACE`], the promise lapses:
+//! overdue they are barred. If the waiter has still not come after a [`grace`], the promise lapses:
 //! its future is not being polled, or not soon, and others are served.
 //!
 //! Promises are kept in two batches, so that they need no memory each. New ones join the young batch,
 //! which becomes the old one when that has been returned or has lapsed. So a steady flow of promises
 //! neither looks like one that is late, nor hides one.
 
+use spinpark_core::control;
 use spinpark_core::queue::FAIR_AFTER;
-use spinpark_core::{Suspension, control};
 
 use super::EVERYONE;
 
@@ -24,10 +24,7 @@ const GRACE: u64 = if cfg!(spinpark_loom) {
 /// On one CPU a waiter that does not come at once is on a worker that is not running, and whoever
 /// watches its promise meanwhile is what keeps that worker off the CPU.
 fn grace() -> u64 {
-    match control::suspension() {
-        Some(Suspension::OneCpu) => GRACE / 20,
-        _ => GRACE,
-    }
+    GRACE / if control::has_one_cpu() { 20 } else { 1 }
 }
 
 /// Names a promise's batch. If it wraps round, a lapsed promise is counted off a batch that is not
@@ -143,6 +140,8 @@ mod tests {
 
     #[test]
     fn a_promise_bars_smaller_requests_then_everyone_and_then_lapses() {
+        // Settles the number of CPUs, on which the grace depends.
+        control::suspension();
         let mut promises = Promises::NONE;
         let number = promises.make(3, 100, 0).unwrap();
         promises.age(99);
@@ -151,10 +150,10 @@ mod tests {
         // The grace runs from when newcomers were first barred, however late that was.
         let late = 50 * GRACE;
         promises.age(late);
-        promises.age(late + GRACE - 1);
+        promises.age(late + grace() - 1);
         assert_eq!((promises.permits(), promises.bar()), (3, EVERYONE));
 
-        promises.age(late + GRACE);
+        promises.age(late + grace());
         assert_eq!((promises.permits(), promises.bar()), (0, 0));
         promises.make(1, u64::MAX, late + GRACE).unwrap();
         assert!(!promises.take_back(3, number));
