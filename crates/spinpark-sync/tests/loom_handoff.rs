@@ -20,6 +20,11 @@ const PARK_AT_ONCE: Setting = Setting {
     overdue: false,
 };
 
+const OVERDUE_AT_ONCE: Setting = Setting {
+    overdue: true,
+    ..PARK_AT_ONCE
+};
+
 /// A primitive, and plain data on which loom reports any race.
 struct Shared<T> {
     it: T,
@@ -86,39 +91,27 @@ fn semaphore_permits_added_together_or_singly_each_wake_a_waiter() {
 
 #[test]
 fn semaphore_an_overdue_sleeper_cannot_be_overtaken() {
-    check_with(
-        Setting {
-            overdue: true,
-            ..PARK_AT_ONCE
-        },
-        || {
-            let shared = share(Semaphore::new(0));
-            let waiter = spawn(&shared, |shared| shared.it.acquire().forget());
-            thread::yield_now();
-            let asleep = !Queue::lock(Key::of(&shared.it)).is_empty();
-            shared.it.add_permits(1);
-            assert!(!asleep || shared.it.try_acquire().is_none());
-            waiter.join().unwrap();
-        },
-    );
+    check_with(OVERDUE_AT_ONCE, || {
+        let shared = share(Semaphore::new(0));
+        let waiter = spawn(&shared, |shared| shared.it.acquire().forget());
+        thread::yield_now();
+        let asleep = !Queue::lock(Key::of(&shared.it)).is_empty();
+        shared.it.add_permits(1);
+        assert!(!asleep || shared.it.try_acquire().is_none());
+        waiter.join().unwrap();
+    });
 }
 
 #[test]
 fn semaphore_a_sleeper_that_is_woken_by_one_who_gives_way_is_not_counted_and_not_lost() {
-    check_with(
-        Setting {
-            overdue: true,
-            ..PARK_AT_ONCE
-        },
-        || {
-            let shared = share(Semaphore::new(0));
-            let others = [(); 2].map(|()| spawn(&shared, |shared| drop(shared.it.acquire())));
-            thread::yield_now();
-            shared.it.add_permits(1);
-            others.into_iter().for_each(|other| other.join().unwrap());
-            assert_eq!(shared.it.available_permits(), 1);
-        },
-    );
+    check_with(OVERDUE_AT_ONCE, || {
+        let shared = share(Semaphore::new(0));
+        let others = [(); 2].map(|()| spawn(&shared, |shared| drop(shared.it.acquire())));
+        thread::yield_now();
+        shared.it.add_permits(1);
+        others.into_iter().for_each(|other| other.join().unwrap());
+        assert_eq!(shared.it.available_permits(), 1);
+    });
 }
 
 #[test]

@@ -132,6 +132,13 @@ pub(crate) enum Goal {
     Near { ns: f64, tolerance: f64 },
 }
 
+impl Goal {
+    /// Whether it is a goal against this very entrant.
+    pub fn names(&self, entrant: &str) -> bool {
+        matches!(self, Goal::Entrant(name, _) if name == entrant)
+    }
+}
+
 /// One line of the scoreboard.
 #[derive(Clone, Debug)]
 pub(crate) struct Row {
@@ -189,9 +196,7 @@ impl Row {
     }
 
     pub fn has_goal_against(&self, entrant: &str) -> bool {
-        self.goals
-            .iter()
-            .any(|goal| matches!(goal, Goal::Entrant(name, _) if name == entrant))
+        self.goals.iter().any(|goal| goal.names(entrant))
     }
 
     pub fn shape(mut self, shape: Shape) -> Self {

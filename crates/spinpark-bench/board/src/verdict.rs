@@ -80,13 +80,9 @@ pub(crate) fn is_in_doubt(row: &RowResult) -> bool {
 
 /// The entrants on which the verdict may still depend.
 pub(crate) fn contenders(row: &RowResult) -> Vec<&str> {
-    let is_named = |entry: &Entry| {
-        let names = |goal: &Goal| matches!(goal, Goal::Entrant(name, _) if *name == entry.name);
-        row.goals.iter().any(names)
-    };
     let contends = |entry: &&Entry| match entry.role {
         _ if entry.failure.is_some() => false,
-        _ if is_named(entry) => true,
+        _ if row.goals.iter().any(|goal| goal.names(&entry.name)) => true,
         Role::Spinpark(_) => true,
         Role::Reference => false,
         Role::Peer => row
